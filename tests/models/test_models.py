@@ -1,0 +1,84 @@
+import pytest
+import torch
+
+from wptfast.errors import InputError
+from wptfast.models import MODELS, count_flops, count_parameters, create_model
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "flops"),
+    [
+        ("light", 5_094, 161_024),
+        ("light-1", 6_086, 177_408),
+        ("light-2", 5_094, 161_024),
+        ("light-3", 13_038, 242_176),
+        ("light-4", 28_846, 367_616),
+        ("light-5", 111_890, 1_280_000),
+        ("light-6", 440_602, 4_739_072),
+        ("light-7", 1_748_522, 18_194_432),
+    ],
+)
+def test_light_sizes_follow_the_papers_layer_table(name, parameters, flops):
+    model = create_model(name, num_classes=10)
+    assert (count_parameters(model), count_flops(model)) == (parameters, flops)
+
+
+@pytest.mark.parametrize(("depth", "parameters"), [(3, 1_918), (4, 3_238), (5, 5_094), (6, 6_950)])
+def test_light_depths_have_the_papers_sizes(depth, parameters):
+    assert count_parameters(create_model("light", num_classes=10, depth=depth)) == parameters
+
+
+def test_wpt_cnn_has_the_papers_size_and_an_eight_tap_filter():
+    model = create_model("wpt-cnn", num_classes=10)
+    assert count_parameters(model) == 1_174_250
+    assert sum(parameter.numel() for parameter in model.parameters()) == 1_174_250 + 8
+    assert model.bands(torch.zeros(2, 1024)).shape == (2, 1, 8, 128)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_keeps_the_convention(name):
+    torch.manual_seed(0)
+    model = create_model(name, num_classes=3, in_channels=2, learnable=True)
+    windows = torch.randn(2, 2, model.min_window + 1)
+
+    model(windows).square().sum().backward()
+    groups = model.parameter_groups()
+    assert [id(p) for group in groups.values() for p in group] == [id(p) for p in model.parameters()]
+    assert all(any(parameter.grad.any() for parameter in group) for group in groups.values())
+
+    logits = model.eval()(windows)
+    assert logits.shape == (2, 3)
+    torch.testing.assert_close(model.classify(model.features(windows)), logits)
+
+
+@pytest.mark.parametrize(("name", "options"), [("wpt-cnn", {}), ("light", {}), ("light", {"level": 0, "depth": 6})])
+def test_windows_are_checked(name, options):
+    model = create_model(name, num_classes=3, **options).eval()
+    windows = torch.randn(2, model.min_window)
+    torch.testing.assert_close(model(windows), model(windows[:, None]))
+    with pytest.raises(InputError, match=f"too short: this model needs {model.min_window}"):
+        model(windows[:, 1:])
+    with pytest.raises(InputError, match="takes 1 channel"):
+        model(windows[None])
+    with pytest.raises(InputError, match=r"must be \(batch, samples\)"):
+        model(windows[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("heavy", {}, "unknown model 'heavy'; choose from wpt-cnn, light"),
+        ("wpt-cnn", {"depth": 3}, "no option 'depth'"),
+        ("wpt-cnn", {"dropout": 1}, "dropout"),
+        ("wpt-cnn", {"level": 0}, "level"),
+        ("wpt-cnn", {"wavelet": "db0"}, "db0"),
+        ("light", {"depth": 7}, "depth must be a whole number from 3 to 6, not 7"),
+        ("light", {"first_kernel": 2.5}, "first_kernel"),
+        ("light", {"level": 0, "learnable": True}, "level 0 has no filter"),
+        ("light", {"in_channels": 0}, "in_channels"),
+        ("light", {"num_classes": 0}, "num_classes"),
+    ],
+)
+def test_bad_options_are_named(name, options, message):
+    with pytest.raises(InputError, match=message):
+        create_model(name, **{"num_classes": 3} | options)

@@ -1,0 +1,82 @@
+"""What every architecture has in common."""
+
+from numbers import Integral
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wptfast.errors import InputError
+from wptfast.nn import WPT
+
+
+class Network(nn.Module):
+    """A wavelet packet transform, then `layers`, which map its bands to logits.
+
+    The last layer with weights is the classifier. It is linear in the pooled features, so in evaluation mode
+    `classify(features(x))` equals `forward(x)`.
+
+    Attributes:
+        in_channels: The number of sensor channels in a window.
+        min_window: The fewest samples that a window may have.
+    """
+
+    def __init__(self, wpt: WPT | None, layers: nn.Sequential, *, in_channels: int, min_window: int) -> None:
+        super().__init__()
+        self.wpt = wpt
+        self.layers = layers
+        self.in_channels = in_channels
+        self.min_window = min_window
+
+    def forward(self, windows: Tensor) -> Tensor:
+        """Maps (batch, N) or (batch, channels, N) to logits, (batch, classes)."""
+        return self.layers(self.bands(windows))
+
+    def bands(self, windows: Tensor) -> Tensor:
+        """The input of `layers`: (batch, channels × bands, time), unless an architecture arranges it otherwise."""
+        self.check_shape(windows.shape)
+        bands = windows if self.wpt is None else self.wpt(windows)
+        if bands.dim() == 4:
+            return bands.flatten(1, 2)
+        return bands if bands.dim() == 3 else bands.unsqueeze(1)
+
+    def features(self, windows: Tensor) -> Tensor:
+        """What the classifier sees, averaged over time: (batch, features)."""
+        maps = self.layers[: self._classifier_index()](self.bands(windows))
+        return maps.flatten(2).mean(2) if maps.dim() > 2 else maps
+
+    def classify(self, features: Tensor) -> Tensor:
+        """Maps the result of `features` to logits."""
+        return F.linear(features, self.classifier.weight.flatten(1), self.classifier.bias)
+
+    @property
+    def classifier(self) -> nn.Linear | nn.Conv1d:
+        classifier = self.layers[self._classifier_index()]
+        assert isinstance(classifier, nn.Linear | nn.Conv1d)
+        return classifier
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """Every parameter once, under "filter" (the wavelet's), "convolution" (the body's) or "linear"."""
+        return {
+            "filter": [] if self.wpt is None else list(self.wpt.parameters()),
+            "convolution": list(self.layers[: self._classifier_index()].parameters()),
+            "linear": list(self.classifier.parameters()),
+        }
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        """Raises InputError unless a batch of this shape suits the model."""
+        if len(shape) not in (2, 3):
+            raise InputError(f"windows must be (batch, samples) or (batch, channels, samples), not {tuple(shape)}")
+        channels = shape[1] if len(shape) == 3 else 1
+        if channels != self.in_channels:
+            raise InputError(f"the model takes {self.in_channels} channel(s), but the windows have {channels}")
+        if shape[-1] < self.min_window:
+            raise InputError(f"a window of {shape[-1]} samples is too short: this model needs {self.min_window}")
+
+    def _classifier_index(self) -> int:
+        return max(index for index, layer in enumerate(self.layers) if isinstance(layer, nn.Linear | nn.Conv1d))
+
+
+def require_integer(option: str, value: int, low: int, high: int) -> None:
+    """Raises InputError unless the value of a model's option is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= value <= high:
+        raise InputError(f"{option} must be a whole number from {low} to {high}, not {value!r}")

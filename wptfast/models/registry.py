@@ -1,0 +1,40 @@
+"""Models by name."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from wptfast.errors import InputError
+from wptfast.models.light import CHANNELS, LightNetwork
+from wptfast.models.network import Network, require_integer
+from wptfast.models.wpt_cnn import WPTCNN
+
+MODELS: dict[str, Callable[..., Network]] = {
+    "wpt-cnn": WPTCNN,
+    "light": partial(LightNetwork, 2),
+    **{f"light-{variant}": partial(LightNetwork, variant) for variant in CHANNELS},
+}
+
+
+def model_options(name: str) -> dict[str, Any]:
+    """The options that a model takes beside `num_classes`, with their defaults."""
+    if name not in MODELS:
+        raise InputError(f"unknown model {name!r}; choose from {', '.join(MODELS)}")
+    parameters = inspect.signature(MODELS[name]).parameters
+    return {option: parameter.default for option, parameter in parameters.items() if option != "num_classes"}
+
+
+def create_model(name: str, *, num_classes: int, **options: Any) -> Network:
+    """An untrained model that maps (batch, N) or (batch, channels, N) to logits.
+
+    >>> create_model("light", num_classes=10, depth=4)(torch.randn(32, 1024)).shape
+    torch.Size([32, 10])
+    """
+    defaults = model_options(name)
+    if unknown := [option for option in options if option not in defaults]:
+        raise InputError(f"model {name} has no option {unknown[0]!r}; it takes {', '.join(defaults)}")
+    options = defaults | options
+    require_integer("num_classes", num_classes, 1, 65536)
+    require_integer("in_channels", options["in_channels"], 1, 1024)
+    return MODELS[name](num_classes=num_classes, **options)
