@@ -1,0 +1,134 @@
+"""Labelled recordings, brought to one rate and unit."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wptfast.data.recording import Recording, required_rate
+from wptfast.data.spec import SignalSpec, conform
+from wptfast.data.units import standard_unit
+from wptfast.errors import InputError
+
+MAX_DATASET_VALUES = 2**30
+SMALLEST_WINDOW = 1024
+WINDOW_TURNS = 2
+WINDOW_SECONDS_AT_UNKNOWN_SPEED = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRecording:
+    """A recording, its class and the circumstances in which it was made."""
+
+    recording: Recording
+    label: str
+    condition: str | None = None
+    """The working condition, such as a load or a speed."""
+    group: str | None = None
+    """The physical bearing. A group never lies on both the training and the test side."""
+    rpm: float | None = None
+    fingerprint: str = ""
+    """Of the samples as they were read, before any resampling; set by `build_dataset`."""
+
+    @property
+    def source(self) -> str:
+        return self.recording.source
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Distinct recordings that all follow `spec`."""
+
+    name: str
+    recordings: tuple[LabelledRecording, ...]
+    spec: SignalSpec
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+    """What the user should be told: resampling, conversions, repeats left out, limits of the data."""
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return natural_order(item.label for item in self.recordings)
+
+    @cached_property
+    def conditions(self) -> tuple[str, ...]:
+        return natural_order(item.condition for item in self.recordings if item.condition is not None)
+
+    def default_window(self) -> int:
+        """The smallest power of two from 1024 that covers two turns of the slowest shaft (80 ms if unknown)."""
+        seconds = max(
+            WINDOW_TURNS * 60 / item.rpm if item.rpm else WINDOW_SECONDS_AT_UNKNOWN_SPEED for item in self.recordings
+        )
+        return max(SMALLEST_WINDOW, 1 << (round(seconds * self.spec.sample_rate) - 1).bit_length())
+
+
+def natural_order(names: Iterable[str]) -> tuple[str, ...]:
+    """The distinct names, sorted so that 900 comes before 1200."""
+    return tuple(sorted(set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)))
+
+
+def build_dataset(name: str, items: Iterable[LabelledRecording], spec: SignalSpec | None = None) -> Dataset:
+    """Leave out repeats and bring the rest to `spec`: by default the lowest rate and the commonest unit among them."""
+    distinct, notes = _distinct(items)
+    if not distinct:
+        raise InputError(f"{name} holds no recordings")
+    originals = [item.recording for item in distinct]
+    spec = spec or _common_spec(originals)
+    conformed = tuple(replace(item, recording=conform(item.recording, spec)) for item in distinct)
+
+    resampled = Counter(
+        before.sample_rate
+        for before, after in zip(originals, conformed, strict=True)
+        if before.samples != after.recording.samples
+    )
+    notes += [f"{n} recording(s) resampled from {rate:g} to {spec.sample_rate:g} Hz." for rate, n in resampled.items()]
+    if spec.unit is not None:
+        for unit, count in Counter(r.unit and standard_unit(r.unit) for r in originals).items():
+            if unit != spec.unit:
+                change = f"converted from {unit} to" if unit else "state no unit and are taken to be in"
+                notes.append(f"{count} recording(s) {change} {spec.unit}.")
+    return Dataset(name, conformed, spec, notes=tuple(notes))
+
+
+def _common_spec(recordings: list[Recording]) -> SignalSpec:
+    units = Counter(standard_unit(recording.unit) for recording in recordings if recording.unit)
+    channels = Counter(len(recording.signal) for recording in recordings)
+    unit = units.most_common(1)[0][0] if units else None
+    return SignalSpec(min(map(required_rate, recordings)), channels.most_common(1)[0][0], unit)
+
+
+def _distinct(items: Iterable[LabelledRecording]) -> tuple[list[LabelledRecording], list[str]]:
+    """Check each recording as it arrives, so that a mistake shows before the rest are read."""
+    kept: dict[str, LabelledRecording] = {}
+    notes = []
+    values = 0
+    for item in items:
+        required_rate(item.recording)
+        _require_live_channels(item.recording)
+        values += item.recording.signal.size
+        if values > MAX_DATASET_VALUES:
+            raise InputError(f"the recordings up to {item.source} pass the limit of {MAX_DATASET_VALUES:,} values")
+        fingerprint = item.recording.fingerprint()
+        first = kept.get(fingerprint)
+        if first is None:
+            kept[fingerprint] = replace(item, fingerprint=fingerprint)
+        elif first.label == item.label:
+            notes.append(f"{item.source} repeats {first.source} and is left out.")
+        else:
+            raise InputError(
+                f"{first.source} and {item.source} hold the same samples "
+                f"but are labelled {first.label!r} and {item.label!r}"
+            )
+    return list(kept.values()), notes
+
+
+def _require_live_channels(recording: Recording) -> None:
+    for index in np.flatnonzero(np.ptp(recording.signal, axis=1) == 0):
+        name = recording.channel_names[index] if recording.channel_names else index
+        raise InputError(
+            f"{recording.source}: channel {name} is constant, as from a dead sensor; "
+            "leave the recording out or choose channels with --channel"
+        )

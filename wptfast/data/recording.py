@@ -1,0 +1,88 @@
+"""A vibration signal and what is known about it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wptfast.errors import InputError
+
+Signal = NDArray[np.float32]
+Channel = str | int | Sequence[str | int] | None
+"""A channel's name, its zero-based index among the signals, or a list of them. None means all."""
+
+MAX_CHANNELS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One or several channels sampled together."""
+
+    signal: Signal
+    """(channels, samples), float32."""
+    sample_rate: float | None = None
+    """In Hz; None when nothing states it."""
+    unit: str | None = None
+    channel_names: tuple[str, ...] = ()
+    source: str = "the signal"
+    """The name that messages and reports use, usually a path."""
+
+    @classmethod
+    def from_array(
+        cls, array: ArrayLike, sample_rate: float | None = None, *, unit: str | None = None, source: str = "the signal"
+    ) -> Self:
+        """Check and wrap `(samples,)`, `(channels, samples)` or `(samples, channels)`: the longer axis is time."""
+        signal = as_signal(array, source)
+        require_finite(signal, source)
+        return cls(signal, checked_rate(sample_rate, source), unit, tuple(map(str, range(len(signal)))), source)
+
+    @property
+    def samples(self) -> int:
+        return self.signal.shape[1]
+
+    def fingerprint(self) -> str:
+        """A hash of the samples alone, so it is the same under any file name or format."""
+        # Adding zero turns -0.0 into 0.0, which text formats do not always keep apart.
+        return hashlib.sha256(np.add(self.signal, 0, order="C").data).hexdigest()[:32]
+
+
+def as_signal(array: ArrayLike, source: str) -> Signal:
+    """Return `array` as float32 `(channels, samples)`, taking its longer axis for time."""
+    values = np.asarray(array)
+    if values.dtype.kind not in "fiu":
+        raise InputError(f"{source} holds {values.dtype} values; a signal is real numbers")
+    signal = np.atleast_2d(values.squeeze())
+    if signal.ndim > 2 or not 0 < min(signal.shape) <= MAX_CHANNELS:
+        raise InputError(
+            f"{source} has shape {values.shape}; a signal is (samples,) or (channels, samples), "
+            f"with 1 to {MAX_CHANNELS} channels"
+        )
+    with np.errstate(over="ignore"):  # Overflow gives infinity, which require_finite reports with its place.
+        return np.ascontiguousarray(signal.T if len(signal) > signal.shape[1] else signal, dtype=np.float32)
+
+
+def require_finite(signal: Signal, source: str, first_sample: int = 0) -> None:
+    """Refuse NaN and infinity, naming the first such sample (counted from 1)."""
+    finite = np.isfinite(signal)
+    if not finite.all():
+        sample = first_sample + int(finite.all(axis=0).argmin()) + 1
+        raise InputError(f"{source}: sample {sample} is not a finite number; repair the gap or cut the recording there")
+
+
+def checked_rate(sample_rate: float | None, source: str) -> float | None:
+    if sample_rate is None:
+        return None
+    if not 0 < sample_rate < np.inf:
+        raise InputError(f"{source}: the sample rate must be a positive number of Hz, not {sample_rate}")
+    return float(sample_rate)
+
+
+def required_rate(recording: Recording) -> float:
+    if recording.sample_rate is None:
+        raise InputError(
+            f"{recording.source} does not state its sample rate; give --sample-rate or a manifest's sample_rate column"
+        )
+    return recording.sample_rate

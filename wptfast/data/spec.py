@@ -1,0 +1,64 @@
+"""Bringing a recording to the rate, unit and channel count that a model or a data set uses."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from wptfast.data.recording import Recording, Signal, required_rate
+from wptfast.data.units import conversion_factor
+from wptfast.errors import InputError
+
+RATE_TOLERANCE = 1e-3
+"""Rates this close are one rate: headers and time columns round the sampling interval."""
+
+
+@dataclass(frozen=True)
+class SignalSpec:
+    """What a model expects of its input."""
+
+    sample_rate: float
+    channels: int = 1
+    unit: str | None = None
+
+
+def conform(recording: Recording, spec: SignalSpec) -> Recording:
+    """Return `recording` at the rate (anti-aliased) and in the unit of `spec`, or say why that cannot be done."""
+    blocks = list(conform_blocks([recording], spec))
+    signal = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+    return replace(recording, signal=signal, sample_rate=spec.sample_rate, unit=spec.unit or recording.unit)
+
+
+def conform_blocks(blocks: Iterable[Recording], spec: SignalSpec) -> Iterator[Signal]:
+    """`conform` for the consecutive blocks of one recording; yields `(channels, samples)` arrays of any length."""
+    blocks = iter(blocks)
+    first = next(blocks)
+    rate = required_rate(first)
+    if len(first.signal) != spec.channels:
+        raise InputError(
+            f"{first.source} has {len(first.signal)} channel(s) ({', '.join(first.channel_names)}) "
+            f"where {spec.channels} are expected; choose with --channel"
+        )
+    same_rate = math.isclose(rate, spec.sample_rate, rel_tol=RATE_TOLERANCE)
+    if rate < spec.sample_rate and not same_rate:
+        raise InputError(
+            f"{first.source} is sampled at {rate:g} Hz, too low for a model trained at {spec.sample_rate:g} Hz: "
+            f"it holds nothing between {rate / 2:g} and {spec.sample_rate / 2:g} Hz"
+        )
+    factor = np.float32(conversion_factor(first.unit, spec.unit, first.source))
+    signals = (block.signal if factor == 1 else block.signal * factor for block in chain([first], blocks))
+    yield from signals if same_rate else _resample(signals, rate, spec)
+
+
+def _resample(signals: Iterable[Signal], rate: float, spec: SignalSpec) -> Iterator[Signal]:
+    import soxr
+
+    stream = soxr.ResampleStream(rate, spec.sample_rate, spec.channels, dtype="float32")
+    offset = None
+    for signal in signals:
+        # The filter pads with zeros, so a sensor's DC offset would ring at both ends like an impact.
+        offset = signal[:, :4096].mean(axis=1, keepdims=True) if offset is None else offset
+        yield np.ascontiguousarray(stream.resample_chunk(np.ascontiguousarray((signal - offset).T)).T) + offset
+    yield stream.resample_chunk(np.empty((0, spec.channels), np.float32), last=True).T + offset

@@ -1,0 +1,31 @@
+"""Units as instruments spell them, and the conversions between units of acceleration."""
+
+import re
+import unicodedata
+
+from wptfast.errors import InputError
+
+_IN_METRES_PER_SECOND_SQUARED = {"m/s²": 1.0, "g": 9.80665}
+_SPELLINGS = {
+    "g": r"g|gs|g's|gn",
+    "m/s²": r"m/s(ec)?(\^|\*\*)?2|m/s/s|m[.*·]?s\^?[-−]2",
+    "V": r"v|volts?",
+}
+
+
+def standard_unit(unit: str) -> str:
+    """One spelling for each known unit; any other is returned as it came."""
+    plain = unicodedata.normalize("NFKC", unit).casefold().replace(" ", "")
+    return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, plain)), unit.strip())
+
+
+def conversion_factor(unit: str | None, target: str | None, source: str) -> float:
+    """What to multiply by to go from `unit` to `target`. An unknown unit on either side is taken to match."""
+    if unit is None or target is None:
+        return 1.0
+    unit, target = standard_unit(unit), standard_unit(target)
+    if unit.casefold() == target.casefold():
+        return 1.0
+    if {unit, target} <= _IN_METRES_PER_SECOND_SQUARED.keys():
+        return _IN_METRES_PER_SECOND_SQUARED[unit] / _IN_METRES_PER_SECOND_SQUARED[target]
+    raise InputError(f"{source} is in {unit}, which cannot be converted to {target}; only g and m/s² convert")
