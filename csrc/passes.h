@@ -23,10 +23,10 @@ struct Pass {
 
 // What a device can hold at once, in samples at the leaves.
 struct Capacity {
-  int64_t whole_row;  // rows up to this size are not tiled
-  int64_t tile;       // the preferred size of a tile with its halo
-  int64_t max_tile;   // a tile grows up to this size to keep its halo a small part of it
-  int64_t min_columns;  // a tile holds no fewer, even at the end of a row, unless one level alone leaves no room
+  int64_t whole_row;    // rows up to this size are not tiled
+  int64_t tile;         // the preferred size of a tile with its halo
+  int64_t max_tile;     // a tile grows up to this size to keep its halo a small part of it
+  int64_t min_columns;  // a pass takes fewer levels rather than have tiles much narrower than this
 };
 
 inline Dtype sum_dtype(Dtype dtype) { return dtype == Dtype::kFloat64 ? Dtype::kFloat64 : Dtype::kFloat32; }
@@ -80,8 +80,9 @@ void chain_forward(const ForwardJob& job, const std::vector<Pass>& passes, const
   }
 }
 
-// Calls backward(pass, signal, grad_coeffs, grad_signal) from the last pass to the first. `signal` is null if the filter
-// gradient is not wanted; otherwise the callee adds up each pass's part of it. `grad_signal` is null if nobody needs it.
+// Calls backward(pass, signal, grad_coeffs, grad_signal) from the last pass to the first. `signal` is null if the
+// filter gradient is not wanted; otherwise the callee adds up each pass's part of it. `grad_signal` is null if nobody
+// needs it.
 template <class Forward, class Backward>
 void chain_backward(const BackwardJob& job, const std::vector<Pass>& passes, const Allocate& allocate, Forward forward,
                     Backward backward) {

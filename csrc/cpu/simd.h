@@ -1,7 +1,7 @@
 // The vector layer of the CPU kernels, in GCC/Clang vector extensions.
 //
-// Every kernel source is compiled once per instruction set, with WPTFAST_ISA naming a namespace for that copy: otherwise
-// the linker could keep the AVX-512 build of an inline function for all callers.
+// Every kernel source is compiled once per instruction set, with WPTFAST_ISA naming a namespace for that copy:
+// otherwise the linker could keep the AVX-512 build of an inline function for all callers.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <utility>
 
 #define WPTFAST_INLINE [[gnu::always_inline]] inline
+#define WPTFAST_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace wptfast::cpu::WPTFAST_ISA {
 
@@ -50,10 +51,27 @@ WPTFAST_INLINE Vec<T> broadcast(T value) {
   return value - Vec<T>{};
 }
 
+// Stops the compiler from folding a load into each of its users, which would read the memory once for every use.
+template <class V>
+WPTFAST_INLINE V in_register(V vector) {
+#ifdef __x86_64__
+  asm("" : "+v"(vector));
+#endif
+  return vector;
+}
+
+// 0, 1, 2, ... in integers as wide as T: comparing it gives a mask for `mask ? a : b`.
+template <class T>
+WPTFAST_INLINE auto lane_numbers() {
+  return []<int... I>(std::integer_sequence<int, I...>) {
+    return decltype(Vec<T>{} < Vec<T>{}){I...};
+  }(std::make_integer_sequence<int, kLanes<T>>{});
+}
+
 // Calls body(0) ... body(Count - 1) with compile-time indices, which keeps arrays of vectors in registers.
 template <int Count, class Body>
 WPTFAST_INLINE void unrolled(Body&& body) {
-  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+  [&]<int... I>(std::integer_sequence<int, I...>) WPTFAST_INLINE_LAMBDA {
     (body(std::integral_constant<int, I>{}), ...);
   }(std::make_integer_sequence<int, Count>{});
 }
@@ -62,8 +80,12 @@ WPTFAST_INLINE void unrolled(Body&& body) {
 template <auto Pick, class V>
 WPTFAST_INLINE V shuffle(V a, V b) {
   constexpr int lanes = sizeof(V) / sizeof(a[0]);
-  return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WPTFAST_INLINE_LAMBDA {
+#ifdef __clang__
     return __builtin_shufflevector(a, b, Pick(I, lanes)...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){Pick(I, lanes)...});
+#endif
   }(std::make_integer_sequence<int, lanes>{});
 }
 
@@ -74,6 +96,14 @@ template <int Half>
 constexpr int zip(int i, int lanes) {
   return Half * lanes / 2 + i / 2 + i % 2 * lanes;
 }
+template <int Half>
+constexpr int twice(int i, int lanes) {
+  return Half * lanes / 2 + i / 2;
+}
+template <int By>
+constexpr int exchange(int i, int) {
+  return i ^ By;
+}
 // Swaps the off-diagonal blocks of a 2 x 2 matrix of blocks, `Width` lanes each.
 template <int Width, int Half>
 constexpr int blocks(int i, int lanes) {
@@ -81,10 +111,19 @@ constexpr int blocks(int i, int lanes) {
 }
 }  // namespace pick
 
+template <class V, int Width = sizeof(V) / sizeof(V{}[0]) / 2>
+WPTFAST_INLINE auto sum_lanes(V vector) {
+  if constexpr (Width == 0) {
+    return vector[0];
+  } else {
+    return sum_lanes<V, Width / 2>(vector + shuffle<pick::exchange<Width>>(vector, vector));
+  }
+}
+
 // Transposes the square matrix whose rows are the vectors.
 template <class V, int Lanes, int Width = Lanes / 2>
 WPTFAST_INLINE void transpose(V (&rows)[Lanes]) {
-  unrolled<Lanes>([&](auto i) __attribute__((always_inline)) {
+  unrolled<Lanes>([&](auto i) WPTFAST_INLINE_LAMBDA {
     if constexpr ((i & Width) == 0) {
       const V a = rows[i], b = rows[i + Width];
       rows[i] = shuffle<pick::blocks<Width, 0>>(a, b);

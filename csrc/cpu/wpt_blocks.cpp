@@ -1,0 +1,252 @@
+// Takes each block through all the levels of a pass while it is in cache. Compiled once per instruction set.
+//
+// Levels run along time. If the leaves would not fill a vector, the last levels run across nodes instead. The last step
+// writes straight to the tensor where it can; everything else goes through scratch, which has room for overruns.
+#include "convert.h"
+#include "wpt_along_time.h"
+#include "wpt_subtrees.h"
+#include "wpt_task.h"
+
+namespace wptfast::cpu::WPTFAST_ISA {
+namespace {
+
+template <class T>
+class Blocks {
+ public:
+  Blocks(const BlockRange& range, bool wants_filter_gradient)
+      : range_(range),
+        pass_(range.pass),
+        transform_(pass_.transform),
+        levels_(transform_.levels),
+        columns_(node_length(transform_.length, levels_)),
+        time_levels_(count_time_levels()),
+        scratch_([&](Scratch& scratch) { reserve(scratch, wants_filter_gradient); }) {
+    load_filters();
+    if (has_subtrees()) subtrees_.fill_tables();
+  }
+
+  void forward(const Storage<T> signal, const Storage<T> coeffs) {
+    for (int64_t block = range_.begin; block < range_.end; ++block) {
+      select(block);
+      const bool direct = coeffs.holds_sums() && leaf_run() >= kLanes<T>;
+      const Nodes<T> stored = stored_leaves(direct ? coeffs.at(first_leaf()) : nullptr);
+      const Nodes<T> leaves = direct ? stored : staged_leaves(spare_[(time_levels_ + has_subtrees()) % 2]);
+      if (has_subtrees()) {
+        subtrees_.forward(descend(signal), leaves, filters_);
+      } else {
+        along_time::split(descend(signal), leaves, tile_.owned_begin, filters_);
+      }
+      if (direct) continue;
+      for (int64_t i = 0; i < leaves.count; ++i)
+        coeffs.write(first_leaf() + i * stored.pitch, leaves[i], leaves.length);
+    }
+  }
+
+  void backward(const Storage<T> signal, const Storage<T> grad_coeffs, const Storage<T> grad_signal, double* tap_sums) {
+    for (int64_t block = range_.begin; block < range_.end; ++block) {
+      select(block);
+      const Nodes<T> roots = signal.data ? descend(signal) : nodes(nullptr, time_levels_);
+      const Nodes<T> grad_rows = owned_samples(grad_signal);
+      if (has_subtrees()) {
+        const Nodes<T> grad_roots = time_levels_ > 0 ? nodes(spare_[time_levels_ % 2], time_levels_) : grad_rows;
+        subtrees_.backward(roots, read_subtree_leaves(grad_coeffs), grad_roots, filters_);
+      } else {
+        read_tile(grad_coeffs, nodes(spare_[levels_ % 2], levels_), columns_, 0);
+      }
+      for (int level = time_levels_ - 1; level >= 0; --level) ascend(level, signal.data, grad_rows);
+      if (grad_rows.data == spare_[0]) {
+        for (int64_t i = 0; i < rows_; ++i) {
+          grad_signal.write(first_sample() + i * transform_.length, grad_rows[i], grad_rows.length);
+        }
+      }
+      // Often enough that single-precision sums stay short.
+      const bool flush = (block - range_.begin) % 16 == 15 || block + 1 == range_.end;
+      if (signal.data && flush) flush_sums(tap_sums);
+    }
+  }
+
+ private:
+  int count_time_levels() const {
+    if (pass_.tiles > 1 || columns_ >= kLanes<T>) return levels_;
+    int level = 0;
+    while (node_length(transform_.length, level) > 4 * kLanes<T>) ++level;
+    return level;
+  }
+
+  bool has_subtrees() const { return time_levels_ < levels_; }
+
+  int64_t pitch(int64_t length) const {
+    return round_up<int64_t>(length + length % 2 + 2 * along_time::margin<T>(reach(transform_.taps)), kLanes<T>) +
+           (length < 2 * kLanes<T> ? kLanes<T> : 0);
+  }
+
+  void reserve(Scratch& scratch, bool keep_levels) {
+    const int taps = transform_.taps;
+    filters_ = {taps / 2, scratch.take<T>(2 * taps), scratch.take<Vec<T>>(taps), scratch.take<Vec<T>>(2 * taps)};
+    const int64_t columns = pass_.tiles > 1 ? pass_.tile_columns + 2 * halo_columns(taps) : columns_;
+    const int64_t rows = range_.rows_per_block, before = round_up(taps, kLanes<T>), after = taps + 2 * kLanes<T>;
+    const auto take_level = [&](int level) {
+      T* data = scratch.take<T>(before + (rows << level) * pitch(columns << (levels_ - level)) + after);
+      return data ? data + before : data;
+    };
+    spare_[0] = take_level(time_levels_), spare_[1] = take_level(time_levels_);
+    for (int level = 0; level <= deepest_parents(); ++level) {
+      kept_[level] = keep_levels ? take_level(level) : spare_[level % 2];
+    }
+    if (!has_subtrees()) return;
+    const int64_t root_length = node_length(transform_.length, time_levels_);
+    subtrees_.reserve(scratch, transform_, root_length, levels_ - time_levels_, keep_levels);
+  }
+
+  void load_filters() {
+    const int taps = transform_.taps;
+    for (int i = 0; i < 2 * taps; ++i) {
+      const TapSource source = tap_source(i >= taps, i < taps ? i : i - taps, taps, transform_.shared_filter);
+      filters_.taps[i] = source.sign * static_cast<const T*>(transform_.filters)[source.index];
+      filters_.sums[i] = Vec<T>{};
+    }
+    for (int j = 0; j < taps; ++j) {
+      filters_.pairs[j] = shuffle<pick::zip<0>>(broadcast(filters_.taps[2 * j]), broadcast(filters_.taps[2 * j + 1]));
+    }
+  }
+
+  void flush_sums(double* tap_sums) {
+    for (int i = 0; i < 2 * transform_.taps; ++i) {
+      tap_sums[i] += sum_lanes(filters_.sums[i]);
+      filters_.sums[i] = Vec<T>{};
+    }
+  }
+
+  void select(int64_t block) {
+    first_row_ = block / pass_.tiles * range_.rows_per_block;
+    rows_ = transform_.rows - first_row_ < range_.rows_per_block ? transform_.rows - first_row_ : range_.rows_per_block;
+    tile_ = make_tile(transform_.length, levels_, transform_.taps, pass_.tile_columns, block % pass_.tiles);
+  }
+
+  // The block's nodes at a level, in scratch.
+  Nodes<T> nodes(T* data, int level) const {
+    const int64_t length = node_length(tile_.length, level);
+    const bool ordered = transform_.freq_order && (level > 0 || pass_.rows_are_nodes);
+    return {data, rows_ << level, length, pitch(length), first_row_ << level, ordered};
+  }
+
+  // The last step treats a leaf as one run of memory or, with subtrees, all the leaves under one root.
+  int64_t leaf_run() const { return (tile_.owned_end - tile_.owned_begin) << (levels_ - time_levels_); }
+  int64_t first_leaf() const { return (first_row_ << levels_) * columns_ + tile_.in_row(tile_.owned_begin, 0); }
+  int64_t first_sample() const {
+    return first_row_ * transform_.length + tile_.in_row(tile_.owned_begin << levels_, levels_);
+  }
+
+  Nodes<T> stored_leaves(T* data) const {
+    return {data, rows_ << time_levels_, leaf_run(), columns_ << (levels_ - time_levels_), 0, false};
+  }
+
+  Nodes<T> staged_leaves(T* data) const {
+    return {data, rows_ << time_levels_, leaf_run(), pitch(leaf_run()), 0, false};
+  }
+
+  Nodes<T> read_subtree_leaves(const Storage<T>& coeffs) const {
+    if (coeffs.holds_sums() && leaf_run() >= kLanes<T>) return stored_leaves(coeffs.at(first_leaf()));
+    const Nodes<T> leaves = staged_leaves(spare_[(time_levels_ + 1) % 2]);
+    for (int64_t i = 0; i < leaves.count; ++i) coeffs.read(first_leaf() + i * leaves.length, leaves[i], leaves.length);
+    return leaves;
+  }
+
+  // Where the gradient of the samples that the block owns goes: the tensor, or the first spare level.
+  Nodes<T> owned_samples(const Storage<T>& grad_signal) const {
+    Nodes<T> rows = nodes(grad_signal.data ? spare_[0] : nullptr, 0);
+    const int64_t end = tile_.owned_end << levels_;
+    rows.length = (end < tile_.length ? end : tile_.length) - (tile_.owned_begin << levels_);
+    const bool fits =
+        time_levels_ == 0 ? rows.length >= kLanes<T> : rows.length % 2 == 0 && rows.length >= 2 * kLanes<T>;
+    if (rows.data && fits && grad_signal.holds_sums()) {
+      rows.data = grad_signal.at(first_sample()), rows.pitch = transform_.length;
+    }
+    return rows;
+  }
+
+  // Copies the block's part of the rows, or of the leaves, which are `stored_length` long in the tensor.
+  void read_tile(const Storage<T> from, const Nodes<T> to, int64_t stored_length, int levels_below) const {
+    const int64_t head = tile_.head << levels_below, rest = tile_.in_row(head, levels_below);
+    for (int64_t i = 0; i < to.count; ++i) {
+      const int64_t start = (to.first_position + i) * stored_length;
+      if (head > 0) from.read(start, to[i], head);
+      from.read(start + rest, to[i] + head, to.length - head);
+    }
+  }
+
+  int deepest_parents() const { return has_subtrees() ? time_levels_ : levels_ - 1; }
+
+  // Fills the kept levels and returns the last: the subtrees' roots, or the leaves' parents.
+  Nodes<T> descend(const Storage<T>& signal) const {
+    Nodes<T> parents = nodes(kept_[0], 0);
+    if (time_levels_ == 0 && signal.holds_sums() && parents.length >= kLanes<T>) {
+      parents.data = signal.at(first_sample()), parents.pitch = parents.length;
+      return parents;
+    }
+    read_tile(signal, parents, transform_.length, levels_);
+    for (int level = 0;; ++level) {
+      if (level < time_levels_) along_time::extend_parents(parents, filters_.half_taps, transform_.repeat_last);
+      if (level == deepest_parents()) return parents;
+      const Nodes<T> children = nodes(kept_[level + 1], level + 1);
+      along_time::split(parents, children, 0, filters_);
+      parents = children;
+    }
+  }
+
+  // Takes the gradient from the level below to this one.
+  void ascend(int level, bool wants_filter_gradient, const Nodes<T>& grad_rows) const {
+    const Nodes<T> children = nodes(spare_[(level + 1) % 2], level + 1);
+    const int64_t begin = tile_.owned_begin << (levels_ - level - 1), end = tile_.owned_end << (levels_ - level - 1);
+    if (wants_filter_gradient) {
+      along_time::correlate(nodes(kept_[level], level), children, begin, end < children.length ? end : children.length,
+                            filters_);
+    }
+    const Nodes<T> parents = level > 0 ? nodes(spare_[level % 2], level) : grad_rows;
+    if (!parents.data) return;
+    along_time::extend_children(children, filters_.half_taps);
+    along_time::merge(parents, children, level > 0 ? 0 : begin, filters_);
+    if (transform_.repeat_last) fold_repeated_samples(parents);
+  }
+
+  const BlockRange& range_;
+  const Pass& pass_;
+  const Transform& transform_;
+  const int levels_;
+  const int64_t columns_;
+  const int time_levels_;
+
+  Filters<T> filters_;
+  T *spare_[2], *kept_[kMaxPassLevels];
+  Subtrees<T> subtrees_;
+  Scratch scratch_;
+
+  // The selected block.
+  int64_t first_row_, rows_;
+  Tile tile_;
+};
+
+template <class Body>
+void with_sum_type(const BlockRange& blocks, Body body) {
+  blocks.pass.transform.dtype == Dtype::kFloat64 ? body(0.0) : body(0.0f);
+}
+
+}  // namespace
+
+void forward_blocks(const BlockRange& blocks, const void* signal, void* coeffs) {
+  with_sum_type(blocks, [&]<class T>(T) {
+    Blocks<T>(blocks, false).forward({signal, blocks.pass.signal_dtype}, {coeffs, blocks.pass.coeffs_dtype});
+  });
+}
+
+void backward_blocks(const BlockRange& blocks, const void* signal, const void* grad_coeffs, void* grad_signal,
+                     double* tap_sums) {
+  const Pass& pass = blocks.pass;
+  with_sum_type(blocks, [&]<class T>(T) {
+    Blocks<T>(blocks, signal != nullptr)
+        .backward({signal, pass.signal_dtype}, {grad_coeffs, pass.coeffs_dtype}, {grad_signal, pass.signal_dtype},
+                  tap_sums);
+  });
+}
+
+}  // namespace wptfast::cpu::WPTFAST_ISA
