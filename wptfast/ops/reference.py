@@ -4,6 +4,8 @@
 With `repeat_last` an odd node is completed with its last sample, and otherwise with zero.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -12,56 +14,113 @@ def node_length(length: int, level: int) -> int:
     return (length + 2**level - 1) // 2**level
 
 
-def alternate_signs(taps: Tensor) -> Tensor:
-    """Negates the taps at even positions of the last axis."""
-    return taps * (torch.arange(taps.shape[-1], device=taps.device) % 2 * 2 - 1)
+def level_of(coeffs: Tensor) -> int:
+    return int(coeffs.shape[-2]).bit_length() - 1
+
+
+def mirror(filters: Tensor) -> Tensor:
+    """The quadrature mirror along the last axis: `dec_hi[j] = (-1)**(j + 1) * dec_lo[taps - 1 - j]`."""
+    return filters.flip(-1) * (torch.arange(filters.shape[-1], device=filters.device) % 2 * 2 - 1)
 
 
 def filter_pair(filters: Tensor) -> Tensor:
-    return filters if filters.ndim == 2 else torch.stack([filters, alternate_signs(filters.flip(0))])
+    return filters if filters.ndim == 2 else torch.stack([filters, mirror(filters)])
 
 
-def _tap_positions(half_length: int, taps: int, device: torch.device) -> Tensor:
-    """The sample that tap j reads for output k, as (half_length, taps)."""
-    outputs, tap = torch.arange(half_length, device=device), torch.arange(taps, device=device)
-    return (2 * outputs[:, None] + taps // 2 - tap) % (2 * half_length)
+def _periodic_positions(even_length: int, taps: int, device: torch.device) -> Tensor:
+    reach = taps // 2 - 1
+    return (torch.arange(even_length + 2 * reach, device=device) + reach * (even_length - 1)) % even_length
 
 
-def _natural_node_of_band(level: int, device: torch.device) -> Tensor:
-    band = torch.arange(2**level, device=device)
-    return band ^ (band // 2)
+def _extend(nodes: Tensor, taps: int, repeat_last: bool) -> Tensor:
+    if nodes.shape[-1] % 2:
+        last = nodes[..., -1:]
+        nodes = torch.cat([nodes, last if repeat_last else torch.zeros_like(last)], -1)
+    return nodes.index_select(-1, _periodic_positions(nodes.shape[-1], taps, nodes.device))
 
 
-def analysis(signal: Tensor, filters: Tensor, level: int, freq_order: bool, repeat_last: bool = True) -> Tensor:
+def _tap_positions(outputs: int, taps: int, device: torch.device) -> Tensor:
+    """Where, in an extended node, output k reads tap j: (outputs, taps)."""
+    return 2 * torch.arange(outputs, device=device)[:, None] + torch.arange(taps - 1, -1, -1, device=device)
+
+
+def _windows(extended: Tensor, taps: int) -> Tensor:
+    return extended[..., _tap_positions((extended.shape[-1] - taps) // 2 + 1, taps, extended.device)].unsqueeze(-3)
+
+
+def _split_exactly(extended: Tensor, pair: Tensor) -> Tensor:
+    # Not a convolution or a matrix product, which autocast and TF32 would run at a lower precision.
+    return (_windows(extended, pair.shape[1]) * pair[:, None]).sum(-1).flatten(-3, -2)
+
+
+def split_by_convolution(extended: Tensor, pair: Tensor) -> Tensor:
+    """The form that inference runtimes are fast at."""
+    children = torch.conv1d(extended.reshape(-1, 1, extended.shape[-1]), pair.flip(-1)[:, None], stride=2)
+    return children.reshape(*extended.shape[:-2], 2 * extended.shape[-2], children.shape[-1])
+
+
+def _siblings(children: Tensor) -> Tensor:
+    return children.unflatten(-2, (children.shape[-2] // 2, 2)).unsqueeze(-1)
+
+
+def _merge(children: Tensor, pair: Tensor, length: int, repeat_last: bool) -> Tensor:
+    outputs, taps, device = children.shape[-1], pair.shape[1], children.device
+    windows = (_siblings(children) * pair[:, None]).sum(-3).flatten(-2)
+    positions = _periodic_positions(2 * outputs, taps, device)[_tap_positions(outputs, taps, device)]
+    nodes = windows.new_zeros(*windows.shape[:-1], 2 * outputs).index_add(-1, positions.flatten(), windows)
+    if length % 2 and repeat_last:
+        return torch.cat([nodes[..., :-2], nodes[..., -2:].sum(-1, keepdim=True)], -1)
+    return nodes.narrow(-1, 0, length)
+
+
+def natural_node_of_band(level: int, device: torch.device | None = None) -> Tensor:
+    return torch.tensor([band ^ (band >> 1) for band in range(2**level)], device=device)
+
+
+def _in_natural_order(coeffs: Tensor, freq_order: bool) -> Tensor:
+    if not freq_order:
+        return coeffs
+    return coeffs.index_select(-2, natural_node_of_band(level_of(coeffs), coeffs.device).argsort())
+
+
+def analysis(
+    signal: Tensor,
+    filters: Tensor,
+    level: int,
+    freq_order: bool,
+    repeat_last: bool = True,
+    split: Callable[[Tensor, Tensor], Tensor] = _split_exactly,
+) -> Tensor:
     """(..., length) to (..., 2**level, ceil(length / 2**level))."""
     pair = filter_pair(filters)
     nodes = signal.to(pair.dtype).unsqueeze(-2)
     for _ in range(level):
-        if nodes.shape[-1] % 2:
-            last = nodes[..., -1:]
-            nodes = torch.cat([nodes, last if repeat_last else torch.zeros_like(last)], -1)
-        windows = nodes[..., _tap_positions(nodes.shape[-1] // 2, pair.shape[1], nodes.device)]
-        # Not a matrix product, which autocast and TF32 would run at a lower precision.
-        nodes = (windows.unsqueeze(-3) * pair[:, None]).sum(-1).flatten(-3, -2)
+        nodes = split(_extend(nodes, pair.shape[1], repeat_last), pair)
     if freq_order:
-        nodes = nodes.index_select(-2, _natural_node_of_band(level, nodes.device))
+        nodes = nodes.index_select(-2, natural_node_of_band(level, nodes.device))
     return nodes.to(signal.dtype)
 
 
 def synthesis(coeffs: Tensor, filters: Tensor, length: int, freq_order: bool, repeat_last: bool) -> Tensor:
     """The adjoint of `analysis` for signals of `length` samples."""
     pair = filter_pair(filters)
-    level = int(coeffs.shape[-2]).bit_length() - 1
-    nodes = coeffs.to(pair.dtype)
-    if freq_order:
-        nodes = nodes.index_select(-2, _natural_node_of_band(level, nodes.device).argsort())
-    for parent_level in reversed(range(level)):
-        half_length = nodes.shape[-1]
-        windows = (nodes.unflatten(-2, (2**parent_level, 2)).unsqueeze(-1) * pair[:, None]).sum(-3)
-        positions = _tap_positions(half_length, pair.shape[1], nodes.device)
-        nodes = windows.new_zeros(*windows.shape[:-2], 2 * half_length)
-        nodes = nodes.index_add(-1, positions.flatten(), windows.flatten(-2))
-        if node_length(length, parent_level) % 2:
-            last = nodes[..., -2:].sum(-1, keepdim=True) if repeat_last else nodes[..., -2:-1]
-            nodes = torch.cat([nodes[..., :-2], last], -1)
+    nodes = _in_natural_order(coeffs.to(pair.dtype), freq_order)
+    for level in reversed(range(level_of(coeffs))):
+        nodes = _merge(nodes, pair, node_length(length, level), repeat_last)
     return nodes.squeeze(-2).to(coeffs.dtype)
+
+
+def filter_gradient(
+    grad_coeffs: Tensor, signal: Tensor, filters: Tensor, freq_order: bool, repeat_last: bool
+) -> Tensor:
+    """The gradient of `(grad_coeffs * analysis(signal, filters)).sum()` with respect to the filters."""
+    pair = filter_pair(filters)
+    taps, total = pair.shape[1], torch.zeros_like(pair)
+    grads = _in_natural_order(grad_coeffs.to(pair.dtype), freq_order)
+    for level in reversed(range(level_of(grad_coeffs))):
+        nodes = analysis(signal.to(pair.dtype), pair, level, False, repeat_last)
+        products = _windows(_extend(nodes, taps, repeat_last), taps) * _siblings(grads)
+        total = total + products.sum(-2).flatten(0, -3).sum(0)
+        grads = _merge(grads, pair, nodes.shape[-1], repeat_last)
+    # Mirroring twice negates, so the mirror's adjoint is its negative.
+    return total if filters.ndim == 2 else total[0] - mirror(total[1])

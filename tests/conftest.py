@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from wptfast import _C
+
+# Fixtures here only choose a device or an instruction set, so examples can share them.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "WPTFAST_TEST_DATA" not in os.environ:
+        pytest.skip("WPTFAST_TEST_DATA does not name a folder of real recordings")
+    return Path(os.environ["WPTFAST_TEST_DATA"])
+
+
+@pytest.fixture(params=_C.instruction_sets())
+def instruction_set(request):
+    """Runs a test under each instruction set that this CPU has."""
+    default = _C.instruction_set()
+    _C.use_instruction_set(request.param)
+    yield request.param
+    _C.use_instruction_set(default)

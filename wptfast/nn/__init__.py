@@ -1,0 +1,5 @@
+"""Layers."""
+
+from wptfast.nn.wpt import WPT
+
+__all__ = ["WPT"]

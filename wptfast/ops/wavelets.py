@@ -1,0 +1,76 @@
+"""Turns what users call a wavelet into the filters that the ops take."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import torch
+from torch import Tensor
+
+from wptfast.errors import InputError
+from wptfast.ops import checks
+from wptfast.ops.reference import mirror
+
+if TYPE_CHECKING:
+    import pywt
+
+Wavelet: TypeAlias = Union[str, "pywt.Wavelet", Tensor]
+
+_named_filters: dict[tuple[str, bool, torch.dtype, torch.device], Tensor] = {}
+
+
+def exact_taps(wavelet: Any, inverse: bool = False) -> list[list[float]]:
+    """A PyWavelets wavelet's analysis pair or, for the inverse, its reversed reconstruction pair."""
+    import pywt
+
+    if isinstance(wavelet, str):
+        if wavelet.lower() not in pywt.wavelist(kind="discrete"):
+            raise InputError(
+                f"wavelet is {wavelet!r}; it must name a discrete wavelet, such as 'db4', 'sym8' or 'bior2.2' "
+                "(see pywt.wavelist(kind='discrete'))"
+            )
+        wavelet = pywt.Wavelet(wavelet)
+    if not isinstance(wavelet, pywt.Wavelet):
+        raise TypeError(
+            f"wavelet is of type {type(wavelet).__name__}; it must be a name, a discrete pywt.Wavelet or a tensor"
+        )
+    return [wavelet.rec_lo[::-1], wavelet.rec_hi[::-1]] if inverse else [wavelet.dec_lo, wavelet.dec_hi]
+
+
+# What `torch.compiler.assume_constant_result` does, without the second that it spends importing the compiler.
+exact_taps._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def check_filter_tensor(filters: Tensor) -> None:
+    checks.sum_dtype(filters.dtype, "wavelet")
+    checks.check_filter_shape(filters.shape)
+
+
+def inverse_filters(filters: Tensor) -> Tensor:
+    """The filters whose adjoint transform undoes that of `filters`, as far as they allow: the alternating-sign rule."""
+    if filters.ndim == 1:
+        return filters
+    dual = torch.stack([-mirror(filters[1]), mirror(filters[0])])
+    # The rule assumes one sign of the high-pass, and with the other would return the negated signal.
+    return torch.where((dual[0] * filters[0]).sum() < 0, -dual, dual)
+
+
+def filters_for(wavelet: Wavelet, data: Tensor, argument: str, inverse: bool) -> Tensor:
+    """The filters with which an op transforms `data`, which the user passed as `argument`."""
+    reusable = type(wavelet) is str and type(data) is Tensor and not torch.compiler.is_dynamo_compiling()
+    if reusable and (filters := _named_filters.get((wavelet, inverse, data.dtype, data.device))) is not None:
+        return filters
+    if not isinstance(data, Tensor):
+        raise TypeError(f"{argument} is of type {type(data).__name__}; it must be a torch.Tensor")
+    dtype = checks.sum_dtype(data.dtype, argument)
+    if isinstance(wavelet, Tensor):
+        if wavelet.dtype != dtype or inverse:
+            check_filter_tensor(wavelet)
+            wavelet = wavelet.to(dtype)
+        return inverse_filters(wavelet) if inverse else wavelet
+    taps = exact_taps(wavelet, inverse)
+    if not reusable:
+        return torch.tensor(taps, dtype=dtype, device=data.device)
+    # The tensor outlives this call, so it must not belong to a mode or a transform that is active now.
+    with torch.inference_mode(False), torch._C._DisableFuncTorch(), torch._C._DisableTorchDispatch():
+        filters = torch.tensor(taps, dtype=dtype, device=data.device)
+    _named_filters[wavelet, inverse, data.dtype, data.device] = filters
+    return filters
