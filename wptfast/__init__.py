@@ -5,7 +5,7 @@ import importlib.util
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-# Python started in a checkout imports these sources, which have no compiled kernels beside them: use the installed ones.
+# Python started in a checkout imports these sources, with no compiled kernels beside them: use the installed ones.
 __path__ = pkgutil.extend_path(__path__, __name__)
 if importlib.util.find_spec("wptfast._C") is None:
     raise ImportError("wptfast's kernels are not built for this Python: run `pip install .` in its source folder")
