@@ -49,11 +49,12 @@ inline Pass first_pass(const Transform& rest, bool rows_are_nodes, const Capacit
   }
 }
 
-// `max_tile` must not exceed `whole_row`, and must be more than twice both halos' columns.
-inline std::vector<Pass> plan_passes(Transform rest, const Capacity& capacity) {
+// choose_first(rest, rows_are_nodes) returns the first pass of `rest`.
+template <class ChooseFirst>
+std::vector<Pass> plan_passes_with(Transform rest, ChooseFirst choose_first) {
   std::vector<Pass> passes;
   while (rest.levels > 0) {
-    Pass pass = first_pass(rest, !passes.empty(), capacity);
+    Pass pass = choose_first(rest, !passes.empty());
     const int levels = pass.transform.levels;
     rest.rows <<= levels;
     rest.length = node_length(rest.length, levels);
@@ -63,6 +64,12 @@ inline std::vector<Pass> plan_passes(Transform rest, const Capacity& capacity) {
     passes.push_back(pass);
   }
   return passes;
+}
+
+// `max_tile` must not exceed `whole_row`, and must be more than twice both halos' columns.
+inline std::vector<Pass> plan_passes(const Transform& transform, const Capacity& capacity) {
+  return plan_passes_with(transform,
+                          [&](const Transform& rest, bool nodes) { return first_pass(rest, nodes, capacity); });
 }
 
 inline void* allocate_signal(const Pass& pass, const Allocate& allocate) {
