@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "cpu/chain_plan.h"
 #include "cpu/dispatch.h"
 #include "cpu/wpt.h"
 
@@ -72,4 +73,17 @@ PYBIND11_MODULE(_C, m) {
                                 pointer(grad_coeffs), pointer(grad_signal), pointer(grad_filters)};
           run(job, place, new_scratch, cpu::backward, cuda::backward);
         });
+
+  using cpu::ChainPlan;
+  using NoGil = py::call_guard<py::gil_scoped_release>;
+  m.attr("CHAIN_GROUP_WIDTH") = cpu::kGroupWidth;
+  py::class_<ChainPlan>(m, "ChainPlan")
+      .def(py::init<const std::vector<ChainPlan::StageSpec>&, bool, int64_t, int64_t>())
+      .def_property_readonly("saved_floats", &ChainPlan::saved_floats)
+      .def_property_readonly("backward_floats", &ChainPlan::backward_floats)
+      .def("predict_floats", &ChainPlan::predict_floats)
+      .def("packed", &ChainPlan::packed)
+      .def("forward", &ChainPlan::forward, NoGil())
+      .def("backward", &ChainPlan::backward, NoGil())
+      .def("predict", &ChainPlan::predict, NoGil());
 }

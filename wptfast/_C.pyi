@@ -1,7 +1,8 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
+CHAIN_GROUP_WIDTH: int
 HAS_CUDA: bool
 MAX_TAPS: int
 
@@ -30,3 +31,17 @@ def wpt_backward(
     /,
     *addresses: int,
 ) -> None: ...
+
+class ChainPlan:
+    saved_floats: int
+    backward_floats: int
+    def __init__(self, stages: Sequence[tuple], average: bool, batch: int, length: int, /) -> None: ...
+    def predict_floats(self, workers: int, /) -> int: ...
+    def packed(self, first: int, /) -> list[int]: ...
+    def forward(self, parameters: list[int], statistics: list[int], x: int, output: int, saved: int, /) -> None: ...
+    def backward(
+        self, parameters: list[int], output_grad: int, saved: int, input_grad: int, packed_grads: int, scratch: int, /
+    ) -> None: ...
+    def predict(
+        self, parameters: list[int], statistics: list[int], x: int, output: int, scratch: int, workers: int, /
+    ) -> None: ...

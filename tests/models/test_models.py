@@ -82,3 +82,22 @@ def test_windows_are_checked(name, options):
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(InputError, match=message):
         create_model(name, **{"num_classes": 3} | options)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("light", {}), ("light-3", {"level": 0}), ("wpt-cnn", {"batch_norm": True})]
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_frozen_model_is_a_snapshot(name, options, dtype):
+    torch.manual_seed(0)
+    model = create_model(name, num_classes=3, **options).to(dtype)
+    windows = torch.randn(19, 256, dtype=dtype)
+    model(windows)
+    frozen = model.frozen()
+    assert model.training
+
+    expected = model.eval()(windows), model.features(windows)
+    for tensor in model.state_dict().values():
+        tensor.add_(1)
+    torch.testing.assert_close(frozen(windows), expected)
+    torch.testing.assert_close(frozen(windows[:1])[0], expected[0][:1])

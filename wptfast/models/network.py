@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wptfast.errors import InputError
+from wptfast.models.frozen import FrozenNetwork
 from wptfast.nn import WPT
 
 
@@ -41,8 +42,17 @@ class Network(nn.Module):
 
     def features(self, windows: Tensor) -> Tensor:
         """What the classifier sees, averaged over time: (batch, features)."""
-        maps = self.layers[: self._classifier_index()](self.bands(windows))
-        return maps.flatten(2).mean(2) if maps.dim() > 2 else maps
+        return self.feature_layers()(self.bands(windows))
+
+    def feature_layers(self) -> nn.Sequential:
+        """The layers before the classifier and, if that is a 1 × 1 convolution, the average that follows it."""
+        layers = list(self.layers)
+        del layers[self._classifier_index()]
+        return type(self.layers)(*layers)
+
+    def frozen(self) -> FrozenNetwork:
+        """The fastest way to predict with the present weights: a function from windows to logits and features."""
+        return FrozenNetwork(self)
 
     def classify(self, features: Tensor) -> Tensor:
         """Maps the result of `features` to logits."""
@@ -58,7 +68,7 @@ class Network(nn.Module):
         """Every parameter once, under "filter" (the wavelet's), "convolution" (the body's) or "linear"."""
         return {
             "filter": [] if self.wpt is None else list(self.wpt.parameters()),
-            "convolution": list(self.layers[: self._classifier_index()].parameters()),
+            "convolution": list(self.feature_layers().parameters()),
             "linear": list(self.classifier.parameters()),
         }
 

@@ -1,12 +1,113 @@
-"""A sequence of one-dimensional convolutional layers."""
+"""A sequence of one-dimensional convolutional layers that runs as one op on the CPU."""
 
-from torch import nn
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wptfast.nn.chain_reading import Reading, Run
+from wptfast.ops.chain import UnsupportedTensors, chain_backward, chain_forward, chain_predict, chain_predict_packed
+from wptfast.ops.chain_autograd import ChainFunction, is_plain_eager
 
 
 class ConvChain(nn.Sequential):
-    """An `nn.Sequential` of convolution, batch normalisation, ReLU and max-pool layers."""
+    """An `nn.Sequential` with the same results, in which runs of these layers are fused on the CPU:
+
+        (Conv1d [BatchNorm1d] [ReLU] [MaxPool1d])... [AdaptiveAvgPool1d(1) Flatten]
+
+    A convolution must keep the length, with zero padding and no stride, dilation or groups; a pool's stride must be its
+    size. Other layers may stand anywhere and are called as usual. So are all layers whenever the op cannot do what
+    torch would: with hooks, autocast, other dtypes or devices, tracing or function transforms.
+    """
+
+    _reading: Reading | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        steps = self._steps(x)
+        if steps is None:
+            return super().forward(x)
+        for step in steps:
+            x = _call_run(step, x) if isinstance(step, Run) else step(x)
+        return x
+
+    def forward_with_pullback(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]] | None:
+        """A training pass that bypasses autograd, for loops that keep their parameters in one flat tensor.
+
+        Returns the output, and a function from its gradient to those of `parameters()`, end to end; call it before the
+        parameters change. Returns None, having done nothing, unless all layers form one run in training mode.
+        """
+        steps = self._steps(x)
+        if steps is None or len(steps) != 1 or not isinstance(run := steps[0], Run):
+            return None
+        if False in run.modes or x.requires_grad or len(set(map(id, run.parameters))) < len(run.parameters):
+            return None
+        with suppress(UnsupportedTensors), torch.no_grad():
+            output, saved = chain_forward(x, run.parameters, run.statistics, run.chain.key)
+            return output, partial(_pull_back, run, saved, x.shape)
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy must watch its own layers, not the original's."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_reading"}
+
+    def _steps(self, x: Tensor) -> list[Run | nn.Module] | None:
+        if not is_plain_eager(x):
+            return None
+        if self._reading is None or not self._reading.is_current(self):
+            self._reading = Reading(self)
+        return None if self._reading.has_hooks() else self._reading.steps
+
+
+class PackedChain:
+    """Runs layers without normalisation for prediction. Their parameters are read once, so a call checks nothing."""
+
+    def __init__(self, layers: Iterable[nn.Module]) -> None:
+        self._steps = [
+            partial(_call_packed, step, torch.cat([parameter.detach().flatten() for parameter in step.parameters]))
+            if isinstance(step, Run) and not step.statistics
+            else partial(_call_layers, step.layers if isinstance(step, Run) else [step])
+            for step in Reading(layers).steps
+        ]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        for step in self._steps:
+            x = step(x)
+        return x
 
 
 def conv_unit(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
     """A convolution that keeps the length, its batch normalisation and a ReLU."""
     return [nn.Conv1d(inputs, outputs, kernel, padding="same"), nn.BatchNorm1d(outputs), nn.ReLU()]
+
+
+def _call_layers(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
+def _call_run(run: Run, x: Tensor) -> Tensor:
+    if is_plain_eager(x):
+        tracked = torch.is_grad_enabled() and (x.requires_grad or any(p.requires_grad for p in run.parameters))
+        # What the op refuses, torch either serves or explains.
+        with suppress(UnsupportedTensors):
+            if not tracked and True not in run.modes:
+                return chain_predict(x, run.parameters, run.statistics, run.chain.key)
+            if False not in run.modes:
+                return ChainFunction.apply(run.chain, run.statistics, x, *run.parameters)
+    return _call_layers(run.layers, x)
+
+
+def _call_packed(run: Run, packed: Tensor, x: Tensor) -> Tensor:
+    if is_plain_eager(x) and not x.requires_grad:
+        with suppress(UnsupportedTensors):
+            return chain_predict_packed(x, packed, run.chain.key)
+    return _call_layers(run.layers, x)
+
+
+@torch.no_grad()
+def _pull_back(run: Run, saved: Tensor, shape: torch.Size, output_grad: Tensor) -> Tensor:
+    return chain_backward(output_grad, saved, run.parameters, run.chain.key, shape, False)[1]

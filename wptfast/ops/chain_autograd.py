@@ -1,0 +1,62 @@
+"""The fused chain as one node of the autograd graph."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.overrides import has_torch_function_unary
+
+from wptfast.ops.chain import Chain, chain_backward, chain_forward
+
+
+def is_plain_eager(x: Tensor) -> bool:
+    """Whether `x` is an ordinary float32 CPU tensor, and nothing is tracing, transforming or casting torch's calls."""
+    return (
+        not torch.compiler.is_compiling()
+        and type(x) is Tensor
+        and x.is_cpu
+        and x.dtype is torch.float32
+        and x.layout is torch.strided
+        and not has_torch_function_unary(x)
+        and not torch.is_autocast_enabled("cpu")
+        and not torch._C._is_tracing()
+        and not torch._C._len_torch_dispatch_stack()
+        and not torch._C._are_functorch_transforms_active()
+        and forward_ad._current_level < 0
+    )
+
+
+class ChainFunction(torch.autograd.Function):
+    """`apply(chain, statistics, x, *parameters)` is the training pass of the chain."""
+
+    @staticmethod
+    def forward(ctx: Any, chain: Chain, statistics: list[Tensor], x: Tensor, *parameters: Tensor) -> Tensor:
+        output, saved = chain_forward(x, parameters, statistics, chain.key)
+        ctx.chain = chain
+        ctx.save_for_backward(saved, x, *parameters)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, output_grad: Tensor) -> tuple[Tensor | None, ...]:
+        saved, x, *parameters = ctx.saved_tensors
+        chain, needed = ctx.chain, ctx.needs_input_grad[2:]
+        batched = torch._C._functorch.is_legacy_batchedtensor(output_grad)
+        if torch.is_grad_enabled() or batched or not is_plain_eager(output_grad):
+            return None, None, *_reference_gradients(chain, output_grad, [x, *parameters], needed)
+        input_grad, packed = chain_backward(output_grad, saved, parameters, chain.key, x.shape, needed[0])
+        return None, None, input_grad if needed[0] else None, *chain.unpack(packed)
+
+
+def _reference_gradients(
+    chain: Chain, output_grad: Tensor, inputs: list[Tensor], needed: tuple[bool, ...]
+) -> list[Tensor | None]:
+    """Runs the chain again in plain torch, for a backward pass that is itself differentiated or transformed."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        # Through aliases, a tensor that the chain uses twice gets each use's gradient once.
+        inputs = [tensor.view_as(tensor) for tensor in inputs]
+        output = chain.reference(inputs[0], inputs[1:])
+        wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
+        grads = iter(torch.autograd.grad(output, wanted, output_grad, create_graph=create_graph))
+    return [next(grads) if need else None for need in needed]
