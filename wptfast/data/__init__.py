@@ -2,6 +2,8 @@
 
 from wptfast.data.augmentation import add_white_noise
 from wptfast.data.dataset import Dataset, LabelledRecording
+from wptfast.data.folders import find_recordings
+from wptfast.data.readers import read_blocks, read_recording
 from wptfast.data.recording import Channel, Recording
 from wptfast.data.simulator import simulate_spindle
 from wptfast.data.sources import Data, load_dataset
@@ -23,7 +25,10 @@ __all__ = [
     "add_white_noise",
     "conform",
     "conform_blocks",
+    "find_recordings",
     "load_dataset",
+    "read_blocks",
+    "read_recording",
     "simulate_spindle",
     "split_dataset",
     "whole_recordings",

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import mode
 
 import numpy as np
 
-from wptfast.data.recording import Recording, required_rate
+from wptfast.data.recording import MAX_VALUES, Recording, required_rate
+from wptfast.data.repeats import find_repeats
 from wptfast.data.spec import SignalSpec, conform
 from wptfast.data.units import standard_unit
 from wptfast.errors import InputError
 
-MAX_DATASET_VALUES = 2**30
 SMALLEST_WINDOW = 1024
 WINDOW_TURNS = 2
 WINDOW_SECONDS_AT_UNKNOWN_SPEED = 0.08
@@ -70,9 +71,12 @@ def natural_order(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)))
 
 
-def build_dataset(name: str, items: Iterable[LabelledRecording], spec: SignalSpec | None = None) -> Dataset:
+def build_dataset(
+    name: str, items: Iterable[LabelledRecording], spec: SignalSpec | None = None, notes: Iterable[str] = ()
+) -> Dataset:
     """Leave out repeats and bring the rest to `spec`: by default the lowest rate and the commonest unit among them."""
-    distinct, notes = _distinct(items)
+    distinct, repeats = _without_repeats(list(_checked(items)))
+    notes = [*notes, *repeats]
     if not distinct:
         raise InputError(f"{name} holds no recordings")
     originals = [item.recording for item in distinct]
@@ -95,34 +99,36 @@ def build_dataset(name: str, items: Iterable[LabelledRecording], spec: SignalSpe
 
 def _common_spec(recordings: list[Recording]) -> SignalSpec:
     units = Counter(standard_unit(recording.unit) for recording in recordings if recording.unit)
-    channels = Counter(len(recording.signal) for recording in recordings)
     unit = units.most_common(1)[0][0] if units else None
-    return SignalSpec(min(map(required_rate, recordings)), channels.most_common(1)[0][0], unit)
+    channels = mode(len(recording.signal) for recording in recordings)
+    names = mode(recording.channel_names for recording in recordings if len(recording.signal) == channels)
+    return SignalSpec(min(map(required_rate, recordings)), channels, unit, names)
 
 
-def _distinct(items: Iterable[LabelledRecording]) -> tuple[list[LabelledRecording], list[str]]:
+def _checked(items: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
     """Check each recording as it arrives, so that a mistake shows before the rest are read."""
-    kept: dict[str, LabelledRecording] = {}
-    notes = []
     values = 0
     for item in items:
         required_rate(item.recording)
         _require_live_channels(item.recording)
         values += item.recording.signal.size
-        if values > MAX_DATASET_VALUES:
-            raise InputError(f"the recordings up to {item.source} pass the limit of {MAX_DATASET_VALUES:,} values")
-        fingerprint = item.recording.fingerprint()
-        first = kept.get(fingerprint)
-        if first is None:
-            kept[fingerprint] = replace(item, fingerprint=fingerprint)
-        elif first.label == item.label:
-            notes.append(f"{item.source} repeats {first.source} and is left out.")
-        else:
-            raise InputError(
-                f"{first.source} and {item.source} hold the same samples "
-                f"but are labelled {first.label!r} and {item.label!r}"
-            )
-    return list(kept.values()), notes
+        if values > MAX_VALUES:
+            raise InputError(f"the recordings up to {item.source} pass the limit of {MAX_VALUES:,} samples in all")
+        yield replace(item, fingerprint=item.fingerprint or item.recording.fingerprint())
+
+
+def _without_repeats(items: list[LabelledRecording]) -> tuple[list[LabelledRecording], list[str]]:
+    left_out: dict[int, str] = {}
+    for repeat in find_repeats([item.recording.signal for item in items]):
+        original, copy = items[repeat.original], items[repeat.copy]
+        both = f"{original.source} and {copy.source} hold the same samples"
+        for fact in ("label", "group"):
+            if getattr(original, fact) != getattr(copy, fact):
+                raise InputError(f"{both} but have the {fact}s {getattr(original, fact)} and {getattr(copy, fact)}")
+        if not repeat.whole:
+            raise InputError(f"{both} in part; give the recording that they were cut from, or cut without overlap")
+        left_out[repeat.copy] = f"{copy.source} repeats {original.source} and is left out."
+    return [item for index, item in enumerate(items) if index not in left_out], list(left_out.values())
 
 
 def _require_live_channels(recording: Recording) -> None:

@@ -15,6 +15,8 @@ Channel = str | int | Sequence[str | int] | None
 """A channel's name, its zero-based index among the signals, or a list of them. None means all."""
 
 MAX_CHANNELS = 64
+MAX_VALUES = 2**30
+"""The most samples, over all channels, held in memory as one recording or one data set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,7 @@ class Recording:
         cls, array: ArrayLike, sample_rate: float | None = None, *, unit: str | None = None, source: str = "the signal"
     ) -> Self:
         """Check and wrap `(samples,)`, `(channels, samples)` or `(samples, channels)`: the longer axis is time."""
-        signal = as_signal(array, source)
-        require_finite(signal, source)
+        signal = finite_signal(channels_first(array, source), source)
         return cls(signal, checked_rate(sample_rate, source), unit, tuple(map(str, range(len(signal)))), source)
 
     @property
@@ -49,27 +50,29 @@ class Recording:
         return hashlib.sha256(np.add(self.signal, 0, order="C").data).hexdigest()[:32]
 
 
-def as_signal(array: ArrayLike, source: str) -> Signal:
-    """Return `array` as float32 `(channels, samples)`, taking its longer axis for time."""
+def channels_first(array: ArrayLike, source: str) -> np.ndarray:
+    """A `(channels, samples)` view of `array`, taking its longer axis for time."""
     values = np.asarray(array)
     if values.dtype.kind not in "fiu":
         raise InputError(f"{source} holds {values.dtype} values; a signal is real numbers")
-    signal = np.atleast_2d(values.squeeze())
-    if signal.ndim > 2 or not 0 < min(signal.shape) <= MAX_CHANNELS:
+    rows = np.atleast_2d(values.squeeze())
+    if rows.ndim > 2 or not 0 < min(rows.shape) <= MAX_CHANNELS:
         raise InputError(
             f"{source} has shape {values.shape}; a signal is (samples,) or (channels, samples), "
             f"with 1 to {MAX_CHANNELS} channels"
         )
-    with np.errstate(over="ignore"):  # Overflow gives infinity, which require_finite reports with its place.
-        return np.ascontiguousarray(signal.T if len(signal) > signal.shape[1] else signal, dtype=np.float32)
+    return rows.T if len(rows) > rows.shape[1] else rows
 
 
-def require_finite(signal: Signal, source: str, first_sample: int = 0) -> None:
-    """Refuse NaN and infinity, naming the first such sample (counted from 1)."""
+def finite_signal(rows: ArrayLike, source: str, first_sample: int = 0) -> Signal:
+    """`rows` as a signal. NaN and infinity are refused, naming the first such sample (counted from 1)."""
+    with np.errstate(over="ignore"):  # Overflow gives infinity, which is reported below with its place.
+        signal = np.ascontiguousarray(rows, dtype=np.float32)
     finite = np.isfinite(signal)
     if not finite.all():
         sample = first_sample + int(finite.all(axis=0).argmin()) + 1
-        raise InputError(f"{source}: sample {sample} is not a finite number; repair the gap or cut the recording there")
+        raise InputError(f"{source}: sample {sample} is NaN or infinite; repair the gap or cut the recording there")
+    return signal
 
 
 def checked_rate(sample_rate: float | None, source: str) -> float | None:

@@ -1,8 +1,9 @@
 """Bringing a recording to the rate, unit and channel count that a model or a data set uses."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -22,13 +23,16 @@ class SignalSpec:
     sample_rate: float
     channels: int = 1
     unit: str | None = None
+    channel_names: tuple[str, ...] = ()
+    """A recording that has these names in another order is put into this one."""
 
 
 def conform(recording: Recording, spec: SignalSpec) -> Recording:
     """Return `recording` at the rate (anti-aliased) and in the unit of `spec`, or say why that cannot be done."""
     blocks = list(conform_blocks([recording], spec))
     signal = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
-    return replace(recording, signal=signal, sample_rate=spec.sample_rate, unit=spec.unit or recording.unit)
+    names = tuple(np.array(recording.channel_names)[_channel_order(recording, spec)].tolist())
+    return Recording(signal, spec.sample_rate, spec.unit or recording.unit, names, recording.source)
 
 
 def conform_blocks(blocks: Iterable[Recording], spec: SignalSpec) -> Iterator[Signal]:
@@ -48,8 +52,18 @@ def conform_blocks(blocks: Iterable[Recording], spec: SignalSpec) -> Iterator[Si
             f"it holds nothing between {rate / 2:g} and {spec.sample_rate / 2:g} Hz"
         )
     factor = np.float32(conversion_factor(first.unit, spec.unit, first.source))
-    signals = (block.signal if factor == 1 else block.signal * factor for block in chain([first], blocks))
+    order = _channel_order(first, spec)
+    signals = (block.signal[order] if factor == 1 else block.signal[order] * factor for block in chain([first], blocks))
     yield from signals if same_rate else _resample(signals, rate, spec)
+
+
+def _channel_order(recording: Recording, spec: SignalSpec) -> list[int] | slice:
+    have, want = ([name.casefold() for name in names] for names in (recording.channel_names, spec.channel_names))
+    # A name such as "1" or "data[1]" is only a position, and their order is the user's own choice.
+    positional = all(re.fullmatch(r"\d+|.*\[\d+\]", name) for name in have)
+    if positional or have == want or sorted(have) != sorted(set(want)):
+        return slice(None)
+    return [have.index(name) for name in want]
 
 
 def _resample(signals: Iterable[Signal], rate: float, spec: SignalSpec) -> Iterator[Signal]:

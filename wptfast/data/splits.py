@@ -72,6 +72,7 @@ class Split:
         untested = set(self.dataset.classes) - set(_names(self.dataset, self.test, "label"))
         if untested:
             does_not_prove += f" The test side has no recording of {', '.join(natural_order(untested))}."
+        validation = self._in_words(self.validation, self.validation_unit)
         sides = {"train": self.train, "validation": self.validation, "test": self.test}
         return {
             "unit": self.unit,
@@ -80,7 +81,7 @@ class Split:
             "proves": proves,
             "does_not_prove": does_not_prove,
             "validation_unit": self.validation_unit,
-            "validation": f"Validation, from the training side: {self._in_words(self.validation, self.validation_unit)}.",
+            "validation": f"Validation, from the training side: {validation}.",
             "sides": {name: [self._row(segment) for segment in side] for name, side in sides.items()},
         }
 
@@ -178,7 +179,7 @@ def _choose_test(
         if test and not _shared_groups(dataset, _without(segments, test), test):
             return unit, test
 
-    counts = Counter(item.label for item in dataset.recordings)
+    counts = Counter(label for label, _ in {(item.label, item.source) for item in dataset.recordings})
     lone = [s for s in segments if counts[(item := dataset.recordings[s.recording]).label] == 1 and not item.group]
     others = _without(segments, lone)
     blocks = _blocks(dataset, others, "file", keep_groups=True)
@@ -215,10 +216,11 @@ def _choose_validation(
 
 def _blocks(dataset: Dataset, segments: Sequence[Segment], unit: str, keep_groups: bool = False) -> list[list[Segment]]:
     """The segments gathered by `unit`; none if a recording does not state it."""
-    blocks: dict[str | int, list[Segment]] = defaultdict(list)
+    blocks: dict[object, list[Segment]] = defaultdict(list)
     for segment in segments:
         item = dataset.recordings[segment.recording]
-        key = ((keep_groups and item.group) or segment.recording) if unit == "file" else getattr(item, unit)
+        # Channels of one file listed as separate recordings share a source, and so a side.
+        key = ((keep_groups and item.group) or (item.source,)) if unit == "file" else getattr(item, unit)
         if key is None:
             return []
         blocks[key].append(segment)

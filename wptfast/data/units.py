@@ -5,18 +5,30 @@ import unicodedata
 
 from wptfast.errors import InputError
 
+SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _IN_METRES_PER_SECOND_SQUARED = {"m/s²": 1.0, "g": 9.80665}
 _SPELLINGS = {
     "g": r"g|gs|g's|gn",
-    "m/s²": r"m/s(ec)?(\^|\*\*)?2|m/s/s|m[.*·]?s\^?[-−]2",
+    "m/s²": r"m/s(ec)?(\^|\*\*)?2|m/s/s|m[.*·]?s\^?[-−]2|m_?p?s2",
     "V": r"v|volts?",
+    "Hz": r"hz",
+    "s": r"s|secs?|seconds?",
+    "ms": r"ms|msecs?|milliseconds?",
+    "µs": r"[uμ]s(ec)?|microseconds?",
+    "ns": r"ns|nanoseconds?",
 }
+_OTHER_UNITS = {"mg", "mv", "pa", "n", "mm/s", "m/s", "in/s", "ips", "mm", "um", "µm", "mil", "rpm", "counts"}
 
 
 def standard_unit(unit: str) -> str:
     """One spelling for each known unit; any other is returned as it came."""
     plain = unicodedata.normalize("NFKC", unit).casefold().replace(" ", "")
     return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, plain)), unit.strip())
+
+
+def is_unit(text: str) -> bool:
+    """Whether `text` is a unit that vibration recordings commonly carry."""
+    return standard_unit(text) in _SPELLINGS or text.casefold() in _OTHER_UNITS
 
 
 def conversion_factor(unit: str | None, target: str | None, source: str) -> float:

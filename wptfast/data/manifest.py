@@ -1,0 +1,134 @@
+"""A table that lists recordings with their labels and circumstances."""
+
+import csv
+import io
+import os
+import re
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from wptfast.data.dataset import LabelledRecording
+from wptfast.data.readers import naming_errors, read_recording, require_file
+from wptfast.data.readers.text import decode
+from wptfast.data.recording import Channel
+from wptfast.data.units import standard_unit
+from wptfast.errors import InputError
+
+MAX_MANIFEST_BYTES = 2**24
+_HEADER_WITHIN_ROWS = 50
+_COLUMNS = {
+    "path": r"(file)?path|file(name)?",
+    "label": r"label|class",
+    "condition": r"conditions?",
+    "group": r"groups?",
+    "sample_rate": r"(sampl(e|ing)(rate|frequency)|fs)(hz)?",
+    "channel": r"channels?",
+    "unit": r"units?",
+    "rpm": r"(speed)?rpm",
+}
+# An empty cell here may be a merged cell that lost its value, which would let a bearing or a condition cross a split.
+_ALL_ROWS_OR_NONE = ("condition", "group")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file to read and what the user says about it."""
+
+    path: Path
+    label: str
+    condition: str | None = None
+    group: str | None = None
+    sample_rate: float | None = None
+    channel: Channel = None
+    unit: str | None = None
+    rpm: float | None = None
+
+    def read(self, channel: Channel = None, sample_rate: float | None = None) -> LabelledRecording:
+        """`channel` and `sample_rate` stand in where the entry gives none."""
+        channel = channel if self.channel is None else self.channel
+        recording = read_recording(self.path, channel=channel, sample_rate=self.sample_rate or sample_rate)
+        if self.unit and recording.unit and standard_unit(self.unit) != standard_unit(recording.unit):
+            raise InputError(f"{self.path}: it states the unit {recording.unit}, but the manifest says {self.unit}")
+        recording = replace(recording, unit=self.unit or recording.unit)
+        return LabelledRecording(recording, self.label, self.condition, self.group, self.rpm)
+
+
+def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
+    """The entries of a manifest, with paths taken relative to it, and a note of any columns passed over."""
+    with naming_errors(path, "a manifest"):
+        require_file(path, MAX_MANIFEST_BYTES)
+        rows, unknown = _rows(decode(path))
+        if not rows:
+            raise InputError("it lists no recordings")
+        for column in ("path", "label", *_ALL_ROWS_OR_NONE):
+            empty = [number for number, row in rows.items() if column not in row]
+            if empty and (len(empty) < len(rows) or column not in _ALL_ROWS_OR_NONE):
+                raise InputError(f"row {empty[0]} has no {column}; fill it in on every row")
+        spellings: dict[tuple[str, str], str] = {}
+        entries = [_entry(row, number, path.parent, spellings) for number, row in rows.items()]
+    return entries, [f"The manifest's column(s) {', '.join(unknown)} are not used."] if unknown else []
+
+
+def _column(heading: str) -> str | None:
+    letters = re.sub(r"[\W_]", "", heading.casefold())
+    return next((name for name, pattern in _COLUMNS.items() if re.fullmatch(pattern, letters)), None)
+
+
+def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
+    """The filled cells of each row by its number, and the unknown headings. The header tells the separator."""
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        candidates = islice(reader, _HEADER_WITHIN_ROWS)
+        if header := next((row for row in candidates if {"path", "label"} <= set(map(_column, row))), None):
+            break
+    else:
+        raise InputError(
+            "a manifest needs a header with the columns path and label; "
+            "for training, give a manifest or a folder with one subfolder per class"
+        )
+    columns = [_column(heading) for heading in header]
+    if repeated := [name for name in _COLUMNS if columns.count(name) > 1]:
+        raise InputError(f"several columns give the {repeated[0]}")
+
+    rows = {}
+    for cells in reader:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"row {reader.line_num} has more cells than the header; quote a cell that holds {separator!r}"
+            )
+        row = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if name and cell.strip()}
+        is_units_row = (
+            not rows and "path" not in row and not re.search(r"\d", "".join(row.values())) and "label" not in row
+        )
+        if row and not is_units_row:
+            rows[reader.line_num] = row
+    return rows, [
+        heading.strip() for heading, name in zip(header, columns, strict=True) if heading.strip() and not name
+    ]
+
+
+def _entry(row: dict[str, str], number: int, folder: Path, spellings: dict[tuple[str, str], str]) -> Entry:
+    path = Path(os.path.normpath(folder / Path(row["path"].replace("\\", "/")).expanduser()))
+    if not path.is_file():
+        raise InputError(f"row {number} names {row['path']}, but there is no file {path}")
+    facts: dict[str, Any] = row | {"path": path}
+    for column in row.keys() & {"label", "condition", "group"}:
+        # "Outer race" and "outer  Race" are one name, in its first spelling.
+        facts[column] = spellings.setdefault((column, " ".join(row[column].casefold().split())), row[column])
+    for column in row.keys() & {"sample_rate", "rpm"}:
+        facts[column] = _positive_number(row[column], f"row {number}, column {column}")
+    if "channel" in row:
+        facts["channel"] = [re.sub(r"^(\d+)\.0$", r"\1", name.strip()) for name in re.split(r"[,;|]", row["channel"])]
+    return Entry(**facts)
+
+
+def _positive_number(cell: str, place: str) -> float:
+    match = re.fullmatch(r"(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)(?:(k)hz|hz|rpm)?", "".join(cell.casefold().split()))
+    if match and not match[2] and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match[1]):
+        raise InputError(f"{place}: the mark in {cell!r} could be for decimals or thousands; write it as in 25600")
+    value = float(match[1].replace(",", ".")) * (1000 if match[2] else 1) if match else 0
+    if not 0 < value < float("inf"):
+        raise InputError(f"{place}: {cell!r} is not a positive number")
+    return value

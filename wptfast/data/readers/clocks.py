@@ -1,0 +1,103 @@
+"""Telling time and index columns from signals, and taking the sample rate from them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wptfast.data.readers.traces import Trace
+from wptfast.data.units import SECONDS, standard_unit
+from wptfast.errors import InputError
+
+_TIME_NAME = re.compile(
+    r"(.*\.)?(t|(elapsed|rel(ative)?|date)?[ _]?time[ _]?(stamps?|vector)?|times|sec(ond)?s?|zeit|temps|tiempo|时间)"
+)
+_INDEX_NAME = re.compile(r"index|idx|#|no\.?|nr\.?|row|sample[ _]?(no\.?|number|index)|unnamed: 0")
+# No vibration rises for this long without falling once.
+_SHORTEST_RAMP = 8
+# Time with no unit is in seconds only if that gives a rate fit for vibration. In milliseconds 51.2 kHz looks like 51.2.
+_LOWEST_RATE_WITHOUT_UNIT = 100
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(name.casefold()))
+
+
+def apply_clocks(
+    traces: Sequence[Trace],
+    place: Callable[[int], str] = lambda index: f"sample {index + 1}",
+    *,
+    keep_positions: bool = False,
+) -> list[Trace]:
+    """Return the signals among `traces`, each with the rate of a time column as long as itself.
+
+    `place` names a position for messages. With `keep_positions` the clocks stay in the list but cannot be chosen.
+    """
+    clocks = [trace for trace in traces if _is_time(trace) or _INDEX_NAME.fullmatch(_bare_name(trace))]
+    ramps = [trace for trace in traces if trace not in clocks and _only_rises(trace)]
+    if len(clocks) + len(ramps) < len(traces):
+        clocks += ramps
+    elif len(clocks) == len(traces) == 1 and not _only_rises(traces[0]):
+        clocks = []
+
+    timing: dict[int, tuple[float | None, str | None]] = {}
+    for clock in clocks:
+        if clock.problem:
+            raise InputError(clock.problem)
+        if standard_unit(clock.unit or "") == "Hz" or _bare_name(clock).startswith("freq"):
+            raise InputError(f"{clock.name} is a frequency axis, so this is a spectrum and not a time signal")
+        if timing.get(len(clock.values), (None, None)) == (None, None):
+            timing[len(clock.values)] = _rate(clock, place)
+
+    result = []
+    for trace in traces:
+        if trace not in clocks:
+            rate, problem = timing.get(len(trace.values), (None, None))
+            result.append(replace(trace, sample_rate=rate or trace.sample_rate, rate_problem=problem))
+        elif keep_positions:
+            result.append(replace(trace, problem=f"column {trace.name} is a time or index column, not a signal"))
+    return result
+
+
+def _bare_name(trace: Trace) -> str:
+    return (trace.short_name or trace.name).casefold()
+
+
+def _is_time(trace: Trace) -> bool:
+    return is_time_name(_bare_name(trace)) or standard_unit(trace.unit or "") in SECONDS
+
+
+def _only_rises(trace: Trace) -> bool:
+    if len(trace.values) < _SHORTEST_RAMP:
+        return False
+    # The start rules out nearly every signal without reading the rest.
+    parts = (np.asarray(trace.values[:stop]) for stop in (1024, None))
+    return all((part[1:] >= part[:-1]).all() for part in parts) and bool(trace.values[-1] > trace.values[0])
+
+
+def _rate(clock: Trace, place: Callable[[int], str]) -> tuple[float | None, str | None]:
+    """The rate that a clock gives, or why a column that claims to be time gives none."""
+    seconds = SECONDS.get(standard_unit(clock.unit)) if clock.unit else 1.0
+    if seconds is None or len(clock.values) < 2:
+        return None, None
+    times = (np.asarray(clock.values[:], np.float64) - float(clock.values[0])) * seconds
+    steps = np.diff(times)
+    forward = steps[steps > 0]
+    # Rounded times step by two neighbouring amounts (one may be zero), so compare with the larger usual step.
+    usual = np.quantile(forward, 0.99, method="lower") if len(forward) else -1.0
+    broken = ~((steps >= 0) & (steps <= 1.75 * usual))
+    if broken.any():
+        problem = (
+            f"{clock.name} does not advance evenly at {place(int(broken.argmax()) + 1)}, so samples may be missing"
+        )
+        return None, problem if _is_time(clock) else None
+
+    rate = len(steps) / times[-1]
+    if not clock.unit and rate < _LOWEST_RATE_WITHOUT_UNIT * (1 - 1e-6):
+        problem = f"{clock.name} steps by {1 / rate:.6g} in no stated unit (name it as in 'time (ms)')"
+        return None, problem if _is_time(clock) else None
+    # The column's rounding leaves the rate this uncertain; take the roundest rate that agrees with it.
+    doubt = 2 * np.abs(times - np.arange(len(times)) / rate).max() / times[-1] + 1e-9
+    rounded = (float(f"{rate:.{digits}g}") for digits in range(3, 18))
+    return next(candidate for candidate in rounded if abs(candidate / rate - 1) <= doubt), None

@@ -1,0 +1,133 @@
+"""Formats that name their channels and state their own rate: WAV, NI TDMS, LabVIEW LVM and UFF 58."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wptfast.data.readers.clocks import apply_clocks, is_time_name
+from wptfast.data.readers.text import decode
+from wptfast.data.readers.traces import Contents, Trace
+from wptfast.errors import InputError
+
+_UFF_TIME_FUNCTIONS = (0, 1)  # "General or unknown" and "time response".
+_UFF_FREQUENCY_AXIS = 18
+_UFF_FUNCTIONS = {
+    2: "an auto spectrum",
+    3: "a cross spectrum",
+    4: "a frequency response",
+    6: "a coherence",
+    9: "a PSD spectrum",
+    12: "a spectrum",
+}
+
+
+@dataclass(frozen=True)
+class _WavChannel:
+    read_frames: Callable[[int, int], np.ndarray]
+    index: int
+    frames: int
+
+    def __len__(self) -> int:
+        return self.frames
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        start, stop, _ = part.indices(self.frames)
+        return self.read_frames(start, stop)[:, self.index]
+
+
+def open_wav(path: Path, resources: ExitStack) -> Contents:
+    import soundfile
+
+    file = resources.enter_context(soundfile.SoundFile(path))
+
+    @lru_cache(maxsize=1)  # The channels are interleaved, and each asks for the same frames in turn.
+    def read_frames(start: int, stop: int) -> np.ndarray:
+        file.seek(start)
+        return file.read(stop - start, dtype="float32", always_2d=True)
+
+    channels = (_WavChannel(read_frames, index, file.frames) for index in range(file.channels))
+    return Contents([Trace(str(c.index), c, file.samplerate, short_name=f"ch{c.index}") for c in channels])
+
+
+def open_tdms(path: Path, resources: ExitStack) -> Contents:
+    from nptdms import TdmsFile
+
+    file = resources.enter_context(TdmsFile.open(path))
+    traces = []
+    for channel in (channel for group in file.groups() for channel in group.channels() if len(channel)):
+        rate, unit = _rate(channel.properties.get("wf_increment")), channel.properties.get("unit_string") or None
+        if channel.dtype.kind in "fiu":
+            problem = (
+                _not_time(channel.name, "a spectrum") if channel.properties.get("wf_xunit_string") == "Hz" else None
+            )
+            traces.append(Trace(channel.path, channel, rate, unit, channel.name, problem))
+        elif channel.dtype.kind == "M" and is_time_name(channel.name):
+            traces.append(Trace(channel.path, (channel[:] - channel[0]) / np.timedelta64(1, "s"), unit="s"))
+    return Contents(apply_clocks(traces))
+
+
+def open_lvm(path: Path, resources: ExitStack) -> Contents:
+    import lvm_read
+
+    # Not lvm_read.read, which unpickles a file that it finds beside this one.
+    file = lvm_read.read_str(decode(path))
+    segments = [file[index] for index in range(file["Segments"])]
+    head = segments[0]
+    names = head["Channel names"]
+    if any(segment["Channel names"] != names for segment in segments):
+        raise InputError("its segments hold different channels; save them as separate files")
+    # The header's lists start under the second column, whether or not the first holds times.
+    offset = int(names[0] == "X_Value")
+
+    def stated(key: str, column: int) -> Any:
+        return dict(enumerate(head.get(key, ()), offset)).get(column) or None
+
+    traces = []
+    for column, name in enumerate(names):
+        if name == "Comment":
+            continue
+        values = np.concatenate([segment["data"][:, column] for segment in segments])
+        if name != "X_Value":
+            problem = _not_time(name, "a spectrum") if stated("X_Dimension", column) == "Frequency" else None
+            rate = _rate(stated("Delta_X", column))
+            traces.append(Trace(name, values, rate, stated("Y_Unit_Label", column), problem=problem))
+        elif stated("X_Dimension", column + 1) == "Time" and values[-1] - values[0] < len(values) - 1:
+            # Delta_X is often rounded to six decimals; a whole column of times is more exact.
+            traces.append(Trace(name, values, unit="s"))
+    return Contents(apply_clocks(traces))
+
+
+def open_uff(path: Path, resources: ExitStack) -> Contents:
+    import pyuff
+
+    file = pyuff.UFF(str(path))
+    functions = [file.read_sets(index) for index, kind in enumerate(file.get_set_types()) if kind == 58]
+    traces = [_uff_trace(function) for function in functions]
+    return Contents([trace for trace in traces if not trace.problem] or traces)
+
+
+def _uff_trace(function: dict[str, Any]) -> Trace:
+    name, kind, values = function["id1"], function["func_type"], function["data"][: function["num_pts"]]
+    if kind not in _UFF_TIME_FUNCTIONS:
+        return Trace(name, values, problem=_not_time(name, _UFF_FUNCTIONS.get(kind, f"of function type {kind}")))
+    if function["abscissa_spec_data_type"] == _UFF_FREQUENCY_AXIS or np.iscomplexobj(values):
+        return Trace(name, values, problem=_not_time(name, "a spectrum"))
+    if len(values) < function["num_pts"]:
+        raise InputError(f"{name} is cut short: {len(values)} of {function['num_pts']} samples")
+    unit, time_unit = (function[f"{axis}_axis_units_lab"].replace("NONE", "") for axis in ("ordinate", "abscissa"))
+    clock = Trace("its time axis", function["x"][: len(values)], unit=time_unit or "s")
+    return apply_clocks([clock, Trace(name, values, unit=unit or None)])[0]
+
+
+def _rate(interval: float | None) -> float | None:
+    """An interval of exactly 1 is what LabVIEW writes when it was told none."""
+    return float(f"{1 / interval:.12g}") if interval and interval > 0 and interval != 1 else None
+
+
+def _not_time(name: str, what: str) -> str:
+    return f"{name!r} is {what}, not a time signal"

@@ -1,0 +1,86 @@
+"""Finding recordings that hold the same samples: copies, exports in another format, and excerpts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wptfast.data.recording import Signal
+
+# Rounding for export leaves a copy closer than this; two real recordings never come near it.
+_COPY_CORRELATION = 0.9999
+_COMPARED_SAMPLES = 1024
+_SHORTEST_OVERLAP = 256
+_KEY_SAMPLES = 8
+_KEY_BITS = 22
+
+
+class Repeat(NamedTuple):
+    """Indices of two signals that share samples."""
+
+    original: int
+    copy: int
+    whole: bool
+    """Whether all of the copy lies in the original."""
+
+
+def find_repeats(signals: Sequence[Signal]) -> Iterator[Repeat]:
+    """Compare the first channels of `signals`, at a cost that follows their total length."""
+    firsts = [signal[0] for signal in signals]
+    copies = list(_copies(firsts))
+    yield from copies
+    known = {repeat.copy for repeat in copies}
+    yield from _excerpts({i: x for i, x in enumerate(firsts) if i not in known and len(x) >= _SHORTEST_OVERLAP})
+
+
+def _copies(signals: Sequence[NDArray[np.float32]]) -> Iterator[Repeat]:
+    """Signals of one length that differ only by gain, offset and rounding."""
+    by_length = defaultdict(list)
+    for index, signal in enumerate(signals):
+        by_length[len(signal)].append(index)
+    for length, indices in by_length.items():
+        # Differences weigh the noise, which no two recordings share, above the shaft's tones, which they may.
+        stride = max(1, length // _COMPARED_SAMPLES)
+        steps = np.stack([signals[index][1::stride] - signals[index][:-1:stride] for index in indices])
+        steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+        for first in range(0, len(indices), 256):
+            alike = steps[first : first + 256] @ steps[: first + 256].T > _COPY_CORRELATION
+            for row, earliest in enumerate(alike.argmax(axis=1)):
+                if earliest < first + row and alike[row, earliest]:
+                    yield Repeat(indices[earliest], indices[first + row], whole=True)
+
+
+def _excerpts(signals: dict[int, NDArray[np.float32]]) -> Iterator[Repeat]:
+    """Where two signals overlap, one begins inside the other, so it is enough to look for each one's beginning."""
+    beginnings = defaultdict(list)
+    for index, signal in signals.items():
+        lead = min(int((signal != signal[0]).argmax()), len(signal) - _KEY_SAMPLES)  # Silence would match anywhere.
+        beginnings[int(_keys(signal[lead : lead + _KEY_SAMPLES])[0])].append((index, lead))
+    is_beginning = np.zeros(2**_KEY_BITS, bool)
+    is_beginning[list(beginnings)] = True
+
+    for index, signal in signals.items():
+        keys = _keys(signal)
+        found = {index}
+        for position in np.flatnonzero(is_beginning[keys]):
+            for other, lead in beginnings[keys[position]]:
+                start, copy = position - lead, signals[other]
+                if other in found or not 0 <= start <= len(signal) - _SHORTEST_OVERLAP:
+                    continue
+                shared = min(len(copy), len(signal) - start)
+                if start == 0 and shared < len(copy):
+                    continue  # This one is the excerpt, and is found from the other side.
+                if all(np.array_equal(signal[start : start + n], copy[:n]) for n in (_SHORTEST_OVERLAP, shared)):
+                    found.add(other)
+                    yield Repeat(index, other, whole=shared == len(copy))
+
+
+def _keys(signal: NDArray[np.float32]) -> NDArray[np.uint32]:
+    """A hash of each run of `_KEY_SAMPLES` samples, built by doubling the run."""
+    keys = np.add(signal, 0, dtype=np.float32).view(np.uint32)
+    keys ^= keys >> 16  # Samples from an integer converter leave the low bits empty.
+    for shift, multiplier in ((1, 0x9E3779B1), (2, 0x85EBCA77), (4, 0xC2B2AE3D)):
+        keys = keys[:-shift] * np.uint32(multiplier) + keys[shift:]
+    return keys >> (32 - _KEY_BITS)
