@@ -49,8 +49,9 @@ WPTFAST_INLINE void for_each_vector(int64_t count, Body body) {
 
 template <class T>
 WPTFAST_INLINE void copy(const T* from, T* to, int64_t count) {
-  for_each_vector<T>(
-      count, [=](int64_t i, int64_t lanes) WPTFAST_INLINE_LAMBDA { std::memcpy(to + i, from + i, lanes * sizeof(T)); });
+  for_each_vector<T>(count, [=](int64_t i, int64_t lanes) WPTFAST_INLINE_LAMBDA {
+    lanes == kLanes<T> ? store(to + i, load(from + i)) : void(std::memcpy(to + i, from + i, lanes * sizeof(T)));
+  });
 }
 
 template <class Format>

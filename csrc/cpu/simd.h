@@ -29,21 +29,21 @@ constexpr int kLanes = kVectorBytes / sizeof(T);
 template <class T, int Lanes>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+  typedef T Unaligned __attribute__((vector_size(Lanes * sizeof(T)), aligned(alignof(T))));
 };
 
 template <class T, int Lanes = kLanes<T>>
 using Vec = typename VectorOf<T, Lanes>::Type;
 
-template <class T>
-WPTFAST_INLINE Vec<T> load(const T* from) {
-  Vec<T> vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
+template <class T, int Lanes = kLanes<T>>
+WPTFAST_INLINE Vec<T, Lanes> load(const T* from) {
+  return *reinterpret_cast<const typename VectorOf<T, Lanes>::Unaligned*>(from);
 }
 
-template <class T>
-WPTFAST_INLINE void store(T* to, Vec<T> vector) {
-  std::memcpy(to, &vector, sizeof vector);
+// Not memcpy, after which the compiler must reload every size and pointer that it might have overwritten.
+template <class T, int Lanes = kLanes<T>>
+WPTFAST_INLINE void store(T* to, Vec<T, Lanes> vector) {
+  *reinterpret_cast<typename VectorOf<T, Lanes>::Unaligned*>(to) = vector;
 }
 
 template <class T>

@@ -3,6 +3,10 @@
 
 #include <bit>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #include "wpt_task.h"
 
 namespace wptfast::cpu {
@@ -22,10 +26,20 @@ std::vector<Pass> plan(const Transform& transform) {
   return plan_passes(transform, {max_tile, kTileBytes / sum_bytes, max_tile, min_columns});
 }
 
+// Faulting in a fresh output 4 KiB at a time takes several times longer than the transform. NumPy gives the same hint.
+void prefer_huge_pages([[maybe_unused]] void* output, [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  constexpr uintptr_t huge_page = 2 << 20;
+  if (!output || bytes < 2 * huge_page) return;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(output), begin = round_up(address, huge_page);
+  madvise(reinterpret_cast<void*>(begin), (address + bytes - begin) / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
 // Runs of blocks. They depend on the shape alone, so sums taken run by run do not depend on the number of threads.
 struct Runs {
   const Pass& pass;
-  int64_t rows_per_block = 1, blocks, count;
+  int64_t rows_per_block = 1, samples, blocks, count;
 
   explicit Runs(const Pass& pass) : pass(pass) {
     const Transform& t = pass.transform;
@@ -34,7 +48,8 @@ struct Runs {
     const uint64_t fit = kBlockBytes / element_size(sum_dtype(t.dtype)) / row_size;
     if (pass.tiles == 1 && fit > 1) rows_per_block = std::bit_floor(fit);
     blocks = ceil_div(t.rows, rows_per_block) * pass.tiles;
-    count = t.rows * row_size < kParallelWork / (t.levels * (t.taps + 4)) ? 1 : std::min(blocks, kMaxPartialSums);
+    samples = t.rows * row_size;
+    count = samples < kParallelWork / (t.levels * (t.taps + 4)) ? 1 : std::min(blocks, kMaxPartialSums);
   }
 
   BlockRange range(int64_t begin, int64_t end) const {
@@ -45,6 +60,7 @@ struct Runs {
 void forward_pass(const Pass& pass, const void* signal, void* coeffs) {
   const Runs runs(pass);
   const auto kernel = WPTFAST_KERNEL(forward_blocks);
+  prefer_huge_pages(coeffs, runs.samples * element_size(pass.coeffs_dtype));
   parallel_for(runs.count, [&](int64_t begin, int64_t end) { kernel(runs.range(begin, end), signal, coeffs); });
 }
 
@@ -75,6 +91,7 @@ void backward(const BackwardJob& job, const Allocate& allocate) {
   const auto backward_pass = [&](const Pass& pass, const void* signal, const void* grad_coeffs, void* grad_signal) {
     const Runs runs(pass);
     const auto kernel = WPTFAST_KERNEL(backward_blocks);
+    prefer_huge_pages(grad_signal, pass.transform.rows * pass.transform.length * element_size(pass.signal_dtype));
     const size_t first_sum = partial_sums.size();
     if (signal) partial_sums.resize(first_sum + runs.count * sums_per_run);
     parallel_for(runs.count, [&](int64_t begin, int64_t end) {

@@ -15,7 +15,7 @@ WPTFAST_INLINE void for_each_square(int64_t length, Body body) {
 
 // Puts nodes `first` and on in the lanes of `samples`; lanes with no node are zero.
 template <class T>
-void to_lanes(const Nodes<T> nodes, int64_t first, Vec<T>* samples) {
+void to_lanes(const Nodes<T>& nodes, int64_t first, Vec<T>* samples) {
   const auto squares = [&](auto present) WPTFAST_INLINE_LAMBDA {
     for_each_square<T>(nodes.length, [&](int64_t i) WPTFAST_INLINE_LAMBDA {
       Vec<T> square[kLanes<T>];
@@ -30,7 +30,7 @@ void to_lanes(const Nodes<T> nodes, int64_t first, Vec<T>* samples) {
 }
 
 template <class T>
-void from_lanes(const Nodes<T> nodes, int64_t first, const Vec<T>* samples) {
+void from_lanes(const Nodes<T>& nodes, int64_t first, const Vec<T>* samples) {
   const auto squares = [&](auto present) WPTFAST_INLINE_LAMBDA {
     for_each_square<T>(nodes.length, [&](int64_t i) WPTFAST_INLINE_LAMBDA {
       Vec<T> square[kLanes<T>];
@@ -46,7 +46,7 @@ void from_lanes(const Nodes<T> nodes, int64_t first, const Vec<T>* samples) {
 
 // Below the roots every lane has its children in the same order; the roots' differ by lane, and this exchanges them.
 template <class T>
-void order_roots_children(const Nodes<T> roots, int64_t first, const Nodes<Vec<T>> children) {
+void order_roots_children(const Nodes<T>& roots, int64_t first, const Nodes<Vec<T>>& children) {
   if (!roots.freq_order) return;
   const auto swapped = (lane_numbers<T>() & 1) != static_cast<int>(roots.child(first, 0) & 1);
   for (int64_t k = 0; k < children.length; ++k) {
@@ -66,7 +66,7 @@ inline void fill_periodic_table(int32_t* table, int64_t size, int before, int64_
 }
 
 template <class V>
-void extend_parents(const Nodes<V> nodes, bool repeat_last) {
+void extend_parents(const Nodes<V>& nodes, bool repeat_last) {
   if (nodes.length % 2 == 0) return;
   for (int64_t i = 0; i < nodes.count; ++i) nodes[i][nodes.length] = repeat_last ? nodes[i][nodes.length - 1] : V{};
 }
@@ -82,10 +82,10 @@ WPTFAST_INLINE void sweep(int64_t count, Step step) {
 
 // `samples[2k + i]` is the sample that tap i reads for output k.
 template <class T>
-void split(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> children, const int32_t* samples,
+void split(const Nodes<Vec<T>>& parents, const Nodes<Vec<T>>& children, const int32_t* samples,
            const Filters<T>& filters) {
   with_half_taps(filters.half_taps, [&](auto half_taps) WPTFAST_INLINE_LAMBDA {
-    const T* __restrict taps = filters.taps;
+    const auto taps = held<4>(filters.taps, half_taps);
     for (int64_t node = 0; node < parents.count; ++node) {
       const Vec<T>* x = parents[node];
       Vec<T>* const out[2] = {children[parents.child(node, 0)], children[parents.child(node, 1)]};
@@ -106,11 +106,11 @@ void split(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> children, const int3
 
 // The adjoint of `split`. `outputs[k + i]` is output (k + i - taps/4) mod the children's length.
 template <class T>
-void merge(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> children, const int32_t* outputs,
+void merge(const Nodes<Vec<T>>& parents, const Nodes<Vec<T>>& children, const int32_t* outputs,
            const Filters<T>& filters) {
   with_half_taps(filters.half_taps, [&](auto half_taps) WPTFAST_INLINE_LAMBDA {
     const int shift = 1 - half_taps % 2;
-    const T* __restrict taps = filters.taps;
+    const auto taps = held<4>(filters.taps, half_taps);
     for (int64_t node = 0; node < parents.count; ++node) {
       const Vec<T>* const in[2] = {children[parents.child(node, 0)], children[parents.child(node, 1)]};
       Vec<T>* x = parents[node];
@@ -119,10 +119,10 @@ void merge(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> children, const int3
         for (int j = 0; j < half_taps; ++j) {
           unrolled<2 * pairs>([&](auto i) WPTFAST_INLINE_LAMBDA {
             constexpr int branch = i / pairs, p = i % pairs;
-            const T* filter = taps + branch * 2 * half_taps + 2 * j;
+            const int tap = branch * 2 * half_taps + 2 * j;
             const int32_t* output = outputs + k + p + half_taps - 1 - j;
-            even[p] += in[branch][output[0]] * filter[shift];
-            odd[p] += in[branch][output[shift]] * filter[1 - shift];
+            even[p] += in[branch][output[0]] * taps[tap + shift];
+            odd[p] += in[branch][output[shift]] * taps[tap + 1 - shift];
           });
         }
         unrolled<pairs>([&](auto p) WPTFAST_INLINE_LAMBDA { x[2 * (k + p)] = even[p], x[2 * (k + p) + 1] = odd[p]; });
@@ -132,7 +132,7 @@ void merge(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> children, const int3
 }
 
 template <int Taps, class T>
-void correlate_taps(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> grads, const int32_t* samples, int first_tap,
+void correlate_taps(const Nodes<Vec<T>>& parents, const Nodes<Vec<T>>& grads, const int32_t* samples, int first_tap,
                     const Filters<T>& filters) {
   Vec<T> sums[2][Taps] = {};
   for (int64_t node = 0; node < parents.count; ++node) {
@@ -153,7 +153,7 @@ void correlate_taps(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> grads, cons
 
 // Adds this level's part of the filter gradient. `samples` is the table of `split`.
 template <class T>
-void correlate(const Nodes<Vec<T>> parents, const Nodes<Vec<T>> grads, const int32_t* samples,
+void correlate(const Nodes<Vec<T>>& parents, const Nodes<Vec<T>>& grads, const int32_t* samples,
                const Filters<T>& filters) {
   int tap = 0;
   for (; tap + 4 <= 2 * filters.half_taps; tap += 4) correlate_taps<4>(parents, grads, samples, tap, filters);

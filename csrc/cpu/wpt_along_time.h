@@ -25,14 +25,14 @@ WPTFAST_INLINE void wrap_margins(T* node, int64_t period, int reach) {
   // Going outwards, a short period repeats by itself.
 #pragma GCC unroll 1
   for (int i = 0; i < reach; i += step) {
-    std::memcpy(node + period + i, node + i, step * sizeof(T));
-    std::memcpy(node - step - i, node + period - step - i, step * sizeof(T));
+    store<T, step>(node + period + i, load<T, step>(node + i));
+    store<T, step>(node - step - i, load<T, step>(node + period - step - i));
   }
 }
 
 // Readies nodes for `split` and `correlate`.
 template <class T>
-void extend_parents(const Nodes<T> nodes, int half_taps, bool repeat_last) {
+void extend_parents(const Nodes<T>& nodes, int half_taps, bool repeat_last) {
   const int64_t odd = nodes.length % 2;
   if (!odd && half_taps == 1) return;
   for (int64_t i = 0; i < nodes.count; ++i) {
@@ -43,7 +43,7 @@ void extend_parents(const Nodes<T> nodes, int half_taps, bool repeat_last) {
 
 // Readies nodes for `merge`.
 template <class T>
-void extend_children(const Nodes<T> nodes, int half_taps) {
+void extend_children(const Nodes<T>& nodes, int half_taps) {
   if (half_taps == 1) return;
   for (int64_t i = 0; i < nodes.count; ++i) wrap_margins(nodes[i], nodes.length, half_taps / 2);
 }
@@ -72,10 +72,10 @@ WPTFAST_INLINE V add_neighbours(V a, V b) {
 // Multiplying by a repeated pair of taps handles even and odd samples at once, so the node needs no de-interleaving:
 // neighbouring lanes are added once, after the last tap.
 template <class T>
-void split(const Nodes<T> parents, const Nodes<T> children, int64_t first, const Filters<T>& filters) {
+void split(const Nodes<T>& parents, const Nodes<T>& children, int64_t first, const Filters<T>& filters) {
   constexpr int lanes = kLanes<T>;
   with_half_taps(filters.half_taps, [&](auto half_taps) WPTFAST_INLINE_LAMBDA {
-    const Vec<T>* __restrict pairs = filters.pairs;
+    const auto pairs = held<2>(filters.pairs, half_taps);
     for (int64_t node = 0; node < parents.count; ++node) {
       const T* x = parents[node] + 2 * first - (half_taps - 1);
       T* const out[2] = {children[parents.child(node, 0)], children[parents.child(node, 1)]};
@@ -106,11 +106,11 @@ void split(const Nodes<T> parents, const Nodes<T> children, int64_t first, const
 //
 // Samples 2k and 2k + 1 take child[k + taps/4 - t] times taps 2t - shift and the next, where those exist.
 template <class T>
-void merge(const Nodes<T> parents, const Nodes<T> children, int64_t first, const Filters<T>& filters) {
+void merge(const Nodes<T>& parents, const Nodes<T>& children, int64_t first, const Filters<T>& filters) {
   constexpr int lanes = kLanes<T>;
   with_half_taps(filters.half_taps, [&](auto half_taps) WPTFAST_INLINE_LAMBDA {
     const int shift = 1 - half_taps % 2;
-    const T* __restrict taps = filters.taps;
+    const auto taps = held<4>(filters.taps, half_taps);
     for (int64_t node = 0; node < parents.count; ++node) {
       const T* const in[2] = {children[parents.child(node, 0)] + first + half_taps / 2,
                               children[parents.child(node, 1)] + first + half_taps / 2};
@@ -119,17 +119,18 @@ void merge(const Nodes<T> parents, const Nodes<T> children, int64_t first, const
         Vec<T> even[2][vectors], odd[2][vectors];
         unrolled<2 * vectors>([&](auto i) WPTFAST_INLINE_LAMBDA {
           constexpr int branch = i % 2, v = i / 2;
-          const T *child = in[branch] + k + v * lanes, *filter = taps + branch * 2 * half_taps;
-          even[branch][v] = load(child - shift * half_taps) * filter[shift * (2 * half_taps - 1)];
-          odd[branch][v] = load(child) * filter[1 - shift];
+          const T* child = in[branch] + k + v * lanes;
+          const int first_tap = branch * 2 * half_taps;
+          even[branch][v] = load(child - shift * half_taps) * taps[first_tap + shift * (2 * half_taps - 1)];
+          odd[branch][v] = load(child) * taps[first_tap + 1 - shift];
         });
         for (int t = 1; t < half_taps; ++t) {
           unrolled<2 * vectors>([&](auto i) WPTFAST_INLINE_LAMBDA {
             constexpr int branch = i % 2, v = i / 2;
-            const T* filter = taps + branch * 2 * half_taps + 2 * t - shift;
+            const int tap = branch * 2 * half_taps + 2 * t - shift;
             const Vec<T> child = in_register(load(in[branch] + k + v * lanes - t));
-            even[branch][v] += child * filter[0];
-            odd[branch][v] += child * filter[1];
+            even[branch][v] += child * taps[tap];
+            odd[branch][v] += child * taps[tap + 1];
           });
         }
         unrolled<vectors>([&](auto v) WPTFAST_INLINE_LAMBDA {
@@ -144,7 +145,7 @@ void merge(const Nodes<T> parents, const Nodes<T> children, int64_t first, const
 
 // Adds outputs [begin, end) of the children to the gradient of `Pairs` pairs of taps, starting with `first_pair`.
 template <int Pairs, class T>
-void correlate_pairs(const Nodes<T> parents, const Nodes<T> grads, int64_t begin, int64_t end, int first_pair,
+void correlate_pairs(const Nodes<T>& parents, const Nodes<T>& grads, int64_t begin, int64_t end, int first_pair,
                      const Filters<T>& filters) {
   constexpr int lanes = kLanes<T>;
   Vec<T> sums[2][Pairs] = {};
@@ -178,7 +179,7 @@ void correlate_pairs(const Nodes<T> parents, const Nodes<T> grads, int64_t begin
 }
 
 template <class T>
-void correlate(const Nodes<T> parents, const Nodes<T> grads, int64_t begin, int64_t end, const Filters<T>& filters) {
+void correlate(const Nodes<T>& parents, const Nodes<T>& grads, int64_t begin, int64_t end, const Filters<T>& filters) {
   constexpr decltype(&correlate_pairs<1, T>) by_count[] = {correlate_pairs<1, T>, correlate_pairs<2, T>,
                                                            correlate_pairs<3, T>, correlate_pairs<4, T>};
   for (int pair = 0; pair < filters.half_taps; pair += 4) {

@@ -13,28 +13,32 @@ namespace {
 template <class T>
 class Blocks {
  public:
-  Blocks(const BlockRange& range, bool wants_filter_gradient)
+  // The filter gradient needs every level of a block kept.
+  Blocks(const BlockRange& range, bool keep_levels)
       : range_(range),
         pass_(range.pass),
         transform_(pass_.transform),
         levels_(transform_.levels),
         columns_(node_length(transform_.length, levels_)),
         time_levels_(count_time_levels()),
-        scratch_([&](Scratch& scratch) { reserve(scratch, wants_filter_gradient); }) {
+        keep_levels_(keep_levels),
+        scratch_([&](Scratch& scratch) { reserve(scratch); }) {
     load_filters();
     if (has_subtrees()) subtrees_.fill_tables();
   }
 
-  void forward(const Storage<T> signal, const Storage<T> coeffs) {
+  void forward(const Storage<T>& signal, const Storage<T>& coeffs) {
     for (int64_t block = range_.begin; block < range_.end; ++block) {
       select(block);
       const bool direct = coeffs.holds_sums() && leaf_run() >= kLanes<T>;
       const Nodes<T> stored = stored_leaves(direct ? coeffs.at(first_leaf()) : nullptr);
       const Nodes<T> leaves = direct ? stored : staged_leaves(spare_[(time_levels_ + has_subtrees()) % 2]);
       if (has_subtrees()) {
-        subtrees_.forward(descend(signal), leaves, filters_);
+        subtrees_.forward(descend(signal, time_levels_), leaves, filters_);
+      } else if (levels_ == 1) {
+        split_rows(signal, leaves, tile_.owned_begin);
       } else {
-        along_time::split(descend(signal), leaves, tile_.owned_begin, filters_);
+        along_time::split(descend(signal, deepest_parents()), leaves, tile_.owned_begin, filters_);
       }
       if (direct) continue;
       for (int64_t i = 0; i < leaves.count; ++i)
@@ -42,10 +46,11 @@ class Blocks {
     }
   }
 
-  void backward(const Storage<T> signal, const Storage<T> grad_coeffs, const Storage<T> grad_signal, double* tap_sums) {
+  void backward(const Storage<T>& signal, const Storage<T>& grad_coeffs, const Storage<T>& grad_signal,
+                double* tap_sums) {
     for (int64_t block = range_.begin; block < range_.end; ++block) {
       select(block);
-      const Nodes<T> roots = signal.data ? descend(signal) : nodes(nullptr, time_levels_);
+      const Nodes<T> roots = signal.data ? descend(signal, deepest_parents()) : nodes(nullptr, time_levels_);
       const Nodes<T> grad_rows = owned_samples(grad_signal);
       if (has_subtrees()) {
         const Nodes<T> grad_roots = time_levels_ > 0 ? nodes(spare_[time_levels_ % 2], time_levels_) : grad_rows;
@@ -53,7 +58,7 @@ class Blocks {
       } else {
         read_tile(grad_coeffs, nodes(spare_[levels_ % 2], levels_), columns_, 0);
       }
-      for (int level = time_levels_ - 1; level >= 0; --level) ascend(level, signal.data, grad_rows);
+      for (int level = time_levels_ - 1; level >= 0; --level) ascend(level, grad_rows);
       if (grad_rows.data == spare_[0]) {
         for (int64_t i = 0; i < rows_; ++i) {
           grad_signal.write(first_sample() + i * transform_.length, grad_rows[i], grad_rows.length);
@@ -80,7 +85,7 @@ class Blocks {
            (length < 2 * kLanes<T> ? kLanes<T> : 0);
   }
 
-  void reserve(Scratch& scratch, bool keep_levels) {
+  void reserve(Scratch& scratch) {
     const int taps = transform_.taps;
     filters_ = {taps / 2, scratch.take<T>(2 * taps), scratch.take<Vec<T>>(taps), scratch.take<Vec<T>>(2 * taps)};
     const int64_t columns = pass_.tiles > 1 ? pass_.tile_columns + 2 * halo_columns(taps) : columns_;
@@ -91,11 +96,11 @@ class Blocks {
     };
     spare_[0] = take_level(time_levels_), spare_[1] = take_level(time_levels_);
     for (int level = 0; level <= deepest_parents(); ++level) {
-      kept_[level] = keep_levels ? take_level(level) : spare_[level % 2];
+      kept_[level] = keep_levels_ ? take_level(level) : spare_[level % 2];
     }
     if (!has_subtrees()) return;
     const int64_t root_length = node_length(transform_.length, time_levels_);
-    subtrees_.reserve(scratch, transform_, root_length, levels_ - time_levels_, keep_levels);
+    subtrees_.reserve(scratch, transform_, root_length, levels_ - time_levels_, keep_levels_);
   }
 
   void load_filters() {
@@ -118,9 +123,10 @@ class Blocks {
   }
 
   void select(int64_t block) {
-    first_row_ = block / pass_.tiles * range_.rows_per_block;
+    const bool tiled = pass_.tiles > 1;
+    first_row_ = tiled ? block / pass_.tiles : block * range_.rows_per_block;
     rows_ = transform_.rows - first_row_ < range_.rows_per_block ? transform_.rows - first_row_ : range_.rows_per_block;
-    tile_ = make_tile(transform_.length, levels_, transform_.taps, pass_.tile_columns, block % pass_.tiles);
+    tile_ = make_tile(transform_.length, levels_, transform_.taps, pass_.tile_columns, tiled ? block % pass_.tiles : 0);
   }
 
   // The block's nodes at a level, in scratch.
@@ -166,7 +172,7 @@ class Blocks {
   }
 
   // Copies the block's part of the rows, or of the leaves, which are `stored_length` long in the tensor.
-  void read_tile(const Storage<T> from, const Nodes<T> to, int64_t stored_length, int levels_below) const {
+  void read_tile(const Storage<T>& from, const Nodes<T>& to, int64_t stored_length, int levels_below) const {
     const int64_t head = tile_.head << levels_below, rest = tile_.in_row(head, levels_below);
     for (int64_t i = 0; i < to.count; ++i) {
       const int64_t start = (to.first_position + i) * stored_length;
@@ -177,28 +183,56 @@ class Blocks {
 
   int deepest_parents() const { return has_subtrees() ? time_levels_ : levels_ - 1; }
 
-  // Fills the kept levels and returns the last: the subtrees' roots, or the leaves' parents.
-  Nodes<T> descend(const Storage<T>& signal) const {
-    Nodes<T> parents = nodes(kept_[0], 0);
-    if (time_levels_ == 0 && signal.holds_sums() && parents.length >= kLanes<T>) {
-      parents.data = signal.at(first_sample()), parents.pitch = parents.length;
-      return parents;
+  Nodes<T> stored_rows(const Storage<T>& signal) const {
+    Nodes<T> rows = nodes(signal.at(first_row_ * transform_.length + tile_.in_row(0, levels_)), 0);
+    rows.pitch = transform_.length;
+    return rows;
+  }
+
+  void extend(const Nodes<T>& parents) const {
+    along_time::extend_parents(parents, filters_.half_taps, transform_.repeat_last);
+  }
+
+  // The first level. Long rows are read where they lie, and only their ends, which wrap, are copied.
+  void split_rows(const Storage<T>& signal, const Nodes<T>& children, int64_t first) const {
+    const Nodes<T> rows = nodes(kept_[0], 0);
+    const int64_t edge = round_up<int64_t>(reach(transform_.taps) + rows.length % 2, kLanes<T>);
+    if (keep_levels_ || !signal.holds_sums() || tile_.head > 0 || children.length < 12 * edge + kLanes<T>) {
+      read_tile(signal, rows, transform_.length, levels_);
+      extend(rows);
+      return along_time::split(rows, children, first, filters_);
     }
-    read_tile(signal, parents, transform_.length, levels_);
-    for (int level = 0;; ++level) {
-      if (level < time_levels_) along_time::extend_parents(parents, filters_.half_taps, transform_.repeat_last);
-      if (level == deepest_parents()) return parents;
-      const Nodes<T> children = nodes(kept_[level + 1], level + 1);
-      along_time::split(parents, children, 0, filters_);
-      parents = children;
+    const Nodes<T> stored = stored_rows(signal);
+    const int64_t far_edge = children.length - edge, copied = 2 * edge + 2 * transform_.taps;
+    for (int64_t i = 0; i < rows.count && edge > 0; ++i) {
+      copy(stored[i], rows[i], copied);
+      copy(stored[i] + rows.length - copied, rows[i] + rows.length - copied, copied);
     }
+    if (edge > 0) extend(rows);
+    along_time::split(stored, children.slice(edge, far_edge - edge), first + edge, filters_);
+    if (edge == 0) return;
+    along_time::split(rows, children.slice(0, edge), first, filters_);
+    along_time::split(rows, children.slice(far_edge, edge), first + far_edge, filters_);
+  }
+
+  // Fills the kept levels down to `last`, and returns that one.
+  Nodes<T> descend(const Storage<T>& signal, int last) const {
+    if (time_levels_ == 0 && signal.holds_sums() && tile_.length >= kLanes<T>) return stored_rows(signal);
+    if (last == 0) read_tile(signal, nodes(kept_[0], 0), transform_.length, levels_);
+    for (int level = 0; level <= last; ++level) {
+      const Nodes<T> made = nodes(kept_[level], level);
+      if (level == 1) split_rows(signal, made, 0);
+      if (level > 1) along_time::split(nodes(kept_[level - 1], level - 1), made, 0, filters_);
+      if (level < time_levels_ && (level > 0 || last == 0)) extend(made);
+    }
+    return nodes(kept_[last], last);
   }
 
   // Takes the gradient from the level below to this one.
-  void ascend(int level, bool wants_filter_gradient, const Nodes<T>& grad_rows) const {
+  void ascend(int level, const Nodes<T>& grad_rows) const {
     const Nodes<T> children = nodes(spare_[(level + 1) % 2], level + 1);
     const int64_t begin = tile_.owned_begin << (levels_ - level - 1), end = tile_.owned_end << (levels_ - level - 1);
-    if (wants_filter_gradient) {
+    if (keep_levels_) {
       along_time::correlate(nodes(kept_[level], level), children, begin, end < children.length ? end : children.length,
                             filters_);
     }
@@ -215,6 +249,7 @@ class Blocks {
   const int levels_;
   const int64_t columns_;
   const int time_levels_;
+  const bool keep_levels_;
 
   Filters<T> filters_;
   T *spare_[2], *kept_[kMaxPassLevels];

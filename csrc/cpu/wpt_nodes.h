@@ -21,6 +21,11 @@ struct Nodes {
 
   T* operator[](int64_t node) const { return data + node * pitch; }
 
+  // `length` samples of each node, from `offset` on.
+  Nodes slice(int64_t offset, int64_t length) const {
+    return {data + offset, count, length, pitch, first_position, freq_order};
+  }
+
   // Where the child of `node` that came through `branch` (0: low-pass) is among the next level's nodes.
   int64_t child(int64_t node, int branch) const {
     return 2 * node + (branch ^ high_pass_first(first_position + node, freq_order));
@@ -29,7 +34,7 @@ struct Nodes {
 
 // The adjoint of repeating the last sample of odd nodes.
 template <class T>
-void fold_repeated_samples(const Nodes<T> nodes) {
+void fold_repeated_samples(const Nodes<T>& nodes) {
   if (nodes.length % 2 == 0) return;
   for (int64_t i = 0; i < nodes.count; ++i) nodes[i][nodes.length - 1] += nodes[i][nodes.length];
 }
@@ -58,6 +63,21 @@ WPTFAST_INLINE void with_half_taps(int half_taps, Body body) {
       return body(std::integral_constant<int, 4>{});
     default:
       return body(half_taps);
+  }
+}
+
+// `PerHalfTap * half_taps` values: a local copy, which no store can change, if that count is a compile-time constant.
+template <int PerHalfTap, class V, class HalfTaps>
+WPTFAST_INLINE auto held(const V* values, HalfTaps) {
+  if constexpr (std::is_same_v<HalfTaps, int>) {
+    return values;
+  } else {
+    struct {
+      V values[PerHalfTap * HalfTaps::value];
+      WPTFAST_INLINE V operator[](int i) const { return values[i]; }
+    } copy;
+    unrolled<PerHalfTap * HalfTaps::value>([&](auto i) WPTFAST_INLINE_LAMBDA { copy.values[i] = values[i]; });
+    return copy;
   }
 }
 

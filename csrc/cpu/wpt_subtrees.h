@@ -33,7 +33,7 @@ class Subtrees {
   }
 
   // A node of `leaves` is all the leaves of one root, end to end.
-  void forward(const Nodes<T> roots, const Nodes<T> leaves, const Filters<T>& filters) const {
+  void forward(const Nodes<T>& roots, const Nodes<T>& leaves, const Filters<T>& filters) const {
     for (int64_t first = 0; first < roots.count; first += kLanes<T>) {
       descend(roots, first, levels_ - 1, filters);
       const Lanes last = nodes(spare_[levels_ % 2], levels_);
@@ -43,7 +43,7 @@ class Subtrees {
   }
 
   // Adds to the filter gradient if there are `roots.data`, and writes `grad_roots` if it has any.
-  void backward(const Nodes<T> roots, const Nodes<T> grad_leaves, const Nodes<T> grad_roots,
+  void backward(const Nodes<T>& roots, const Nodes<T>& grad_leaves, const Nodes<T>& grad_roots,
                 const Filters<T>& filters) const {
     for (int64_t first = 0; first < roots.count; first += kLanes<T>) {
       if (roots.data) descend(roots, first, levels_ - 1, filters);

@@ -16,6 +16,7 @@ from torch.autograd import forward_ad
 from wptfast import _C
 from wptfast.ops import checks, native, reference
 
+_BelowAutograd = torch._C._AutoDispatchBelowAutograd
 _library = torch.library.Library("wptfast", "FRAGMENT")
 _OPTIONS = "bool freq_order, bool repeat_last"
 for _schema in (
@@ -92,13 +93,14 @@ class _Analysis(torch.autograd.Function):
     def forward(ctx: Any, signal: Tensor, filters: Tensor, level: int, *options: bool) -> Tensor:
         ctx.length, ctx.options = signal.shape[-1], options
         ctx.save_for_backward(signal if ctx.needs_input_grad[1] else None, filters)
-        return below_autograd(analysis, signal, filters, level, *options)
+        with _BelowAutograd():
+            return analysis(signal, filters, level, *options)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         signal, filters = ctx.saved_tensors
         if signal is None:
-            return synthesis(grad, filters, ctx.length, *ctx.options), None, None, None, None
+            return synthesise(grad, filters, ctx.length, *ctx.options), None, None, None, None
         with_signal = ctx.needs_input_grad[0]
         grad_signal, grad_filters = gradients(grad, signal, filters, *ctx.options, with_signal)
         return grad_signal if with_signal else None, grad_filters, None, None, None
@@ -109,19 +111,15 @@ class _Synthesis(torch.autograd.Function):
     def forward(ctx: Any, coeffs: Tensor, filters: Tensor, length: int, *options: bool) -> Tensor:
         ctx.level, ctx.options = checks.count_levels(coeffs.shape), options
         ctx.save_for_backward(coeffs if ctx.needs_input_grad[1] else None, filters)
-        return below_autograd(synthesis, coeffs, filters, length, *options)
+        with _BelowAutograd():
+            return synthesis(coeffs, filters, length, *options)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         coeffs, filters = ctx.saved_tensors
-        grad_coeffs = analysis(grad, filters, ctx.level, *ctx.options) if ctx.needs_input_grad[0] else None
+        grad_coeffs = analyse(grad, filters, ctx.level, *ctx.options) if ctx.needs_input_grad[0] else None
         grad_filters = None if coeffs is None else gradients(coeffs, grad, filters, *ctx.options, False)[1]
         return grad_coeffs, grad_filters, None, None, None
-
-
-def below_autograd(op: Callable[..., Any], *args: Any) -> Any:
-    with torch._C._AutoDispatchBelowAutograd():
-        return op(*args)
 
 
 def _autograd_kernel(op: Any, plain: Callable[..., Any], recorded: Callable[..., Any]) -> Callable[..., Any]:
@@ -132,9 +130,37 @@ def _autograd_kernel(op: Any, plain: Callable[..., Any], recorded: Callable[...,
             return plain(*args)
         if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
             return recorded(*args)
-        return below_autograd(op, *args)
+        with _BelowAutograd():
+            return op(*args)
 
     return kernel
+
+
+def _shortcut(op: Any, function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
+    """`op`, with one trip through the dispatcher instead of two when no tracer or transform has to see the first.
+
+    Each trip takes as long as transforming a few thousand samples.
+    """
+
+    def call(data: Tensor, filters: Tensor, size: int, freq_order: bool, repeat_last: bool) -> Tensor:
+        if (
+            torch.compiler.is_compiling()
+            or torch._C._is_tracing()
+            or type(data) is not Tensor
+            or forward_ad._current_level >= 0
+            or torch._C._are_functorch_transforms_active()
+        ):
+            return op(data, filters, size, freq_order, repeat_last)
+        if (data.requires_grad or filters.requires_grad) and torch.is_grad_enabled():
+            return function.apply(data, filters, size, freq_order, repeat_last)
+        with _BelowAutograd():
+            return op._op(data, filters, size, freq_order, repeat_last)
+
+    return call
+
+
+analyse = _shortcut(analysis, _Analysis)
+synthesise = _shortcut(synthesis, _Synthesis)
 
 
 def _vmap_rule(op: Any, info: Any, in_dims: tuple[int | None, ...], *args: Any) -> tuple[Any, Any]:

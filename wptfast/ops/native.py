@@ -72,7 +72,7 @@ def analysis(signal: Tensor, filters: Tensor, level: int, freq_order: bool, repe
     signal, filters = signal.contiguous(), filters.contiguous()
     if sizes is None:
         return signal.reshape(shape).clone()
-    coeffs = signal.new_empty(shape)
+    coeffs = signal.new_empty(*shape)
     _C.wpt_forward(
         sizes, freq_order, repeat_last, place, _new_scratch, filters.data_ptr(), signal.data_ptr(), coeffs.data_ptr()
     )
@@ -85,7 +85,7 @@ def synthesis(coeffs: Tensor, filters: Tensor, length: int, freq_order: bool, re
     coeffs, filters = coeffs.contiguous(), filters.contiguous()
     if sizes is None:
         return coeffs.reshape(shape).clone()
-    signal = coeffs.new_empty(shape)
+    signal = coeffs.new_empty(*shape)
     addresses = filters.data_ptr(), 0, coeffs.data_ptr(), signal.data_ptr(), 0
     _C.wpt_backward(sizes, freq_order, repeat_last, place, _new_scratch, *addresses)
     return signal
@@ -105,7 +105,10 @@ def gradients(
     grad_coeffs, signal, filters = grad_coeffs.contiguous(), signal.contiguous(), filters.contiguous()
     if sizes is None:
         return grad_coeffs.reshape(shape).clone() if with_signal else signal.new_empty(0), torch.zeros_like(filters)
-    grad_signal, grad_filters = signal.new_empty(shape if with_signal else 0), torch.empty_like(filters)
+    grad_signal, grad_filters = (
+        torch.empty_like(signal) if with_signal else signal.new_empty(0),
+        torch.empty_like(filters),
+    )
     inputs = filters.data_ptr(), signal.data_ptr(), grad_coeffs.data_ptr()
     outputs = grad_signal.data_ptr() if with_signal else 0, grad_filters.data_ptr()
     _C.wpt_backward(sizes, freq_order, repeat_last, place, _new_scratch, *inputs, *outputs)

@@ -65,7 +65,7 @@ def wpt(x: Tensor, wavelet: Wavelet, level: int, *, order: Order = "freq", dim: 
         return wpt(x.movedim(dim, -1), filters, level, order=order).movedim((-2, -1), (dim, dim + 1))
     if _exporting_to_onnx():
         return library.plain_analysis(x, filters, level, is_freq_order(order), True, reference.split_by_convolution)
-    return library.analysis(x, filters, level, is_freq_order(order), True)
+    return library.analyse(x, filters, level, is_freq_order(order), True)
 
 
 def iwpt(
@@ -90,7 +90,7 @@ def iwpt(
         return iwpt(coeffs.movedim((dim, dim + 1), (-2, -1)), wavelet, order=order, length=length).movedim(-1, dim)
     if length is None:
         length = math.prod(coeffs.shape[-2:])
-    synthesis = library.plain_synthesis if _exporting_to_onnx() else library.synthesis
+    synthesis = library.plain_synthesis if _exporting_to_onnx() else library.synthesise
     return synthesis(coeffs, filters, length, is_freq_order(order), False)
 
 
