@@ -76,14 +76,11 @@ PYBIND11_MODULE(_C, m) {
 
   using cpu::ChainPlan;
   using NoGil = py::call_guard<py::gil_scoped_release>;
-  m.attr("CHAIN_GROUP_WIDTH") = cpu::kGroupWidth;
   py::class_<ChainPlan>(m, "ChainPlan")
       .def(py::init<const std::vector<ChainPlan::StageSpec>&, bool, int64_t, int64_t>())
       .def_property_readonly("saved_floats", &ChainPlan::saved_floats)
-      .def_property_readonly("backward_floats", &ChainPlan::backward_floats)
-      .def("predict_floats", &ChainPlan::predict_floats)
-      .def("packed", &ChainPlan::packed)
       .def("forward", &ChainPlan::forward, NoGil())
       .def("backward", &ChainPlan::backward, NoGil())
-      .def("predict", &ChainPlan::predict, NoGil());
+      .def("predict", &ChainPlan::predict, NoGil())
+      .def("predict_packed", &ChainPlan::predict_packed, NoGil());
 }

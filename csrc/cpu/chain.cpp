@@ -92,12 +92,13 @@ void backward(const Chain& chain, const float* output_grad, const float* saved, 
 
 // Takes one group through every stage while it is in cache.
 void predict_group(const Chain& chain, const ChannelNorm* norms, int64_t group, const float* input, float* output,
-                   float* buffers) {
+                   float* features, float* buffers) {
   const int64_t first = group * kGroupWidth, width = smaller(kGroupWidth, chain.batch - first);
   Activation flowing(chain.stages[0].input, buffers, width);
   gather(input + first * flowing.channels * flowing.length, flowing, 0);
   for (int64_t index = 0; index < chain.count; ++index) {
     const ChainStage& stage = chain.stages[index];
+    if (features && index == chain.count - 1) scatter_means(flowing, 0, features + first * flowing.channels);
     const Activation convolved(stage.convolved, buffers + chain.buffer_floats, width);
     convolve_all(stage, forward_taps(stage), flowing, convolved);
     flowing = Activation(stage.output, buffers, width);
@@ -112,7 +113,7 @@ void predict_group(const Chain& chain, const ChannelNorm* norms, int64_t group, 
   }
 }
 
-void predict(const Chain& chain, const float* input, float* output, float* scratch, int64_t workers) {
+void predict(const Chain& chain, const float* input, float* output, float* features, float* scratch, int64_t workers) {
   ChannelNorm* norms = reinterpret_cast<ChannelNorm*>(scratch);
   int64_t work = 0;
   for (int64_t index = 0; index < chain.count; ++index) {
@@ -126,7 +127,7 @@ void predict(const Chain& chain, const float* input, float* output, float* scrat
   share_out(workers, work, [&](int64_t begin, int64_t end) {
     float* buffers = scratch + chain.norm_floats + begin * 2 * chain.buffer_floats;
     for (int64_t group = begin * groups / workers; group < end * groups / workers; ++group) {
-      predict_group(chain, norms, group, input, output, buffers);
+      predict_group(chain, norms, group, input, output, features, buffers);
     }
   });
 }

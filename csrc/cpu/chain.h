@@ -56,8 +56,9 @@ struct ChainKernels {
   void (*forward)(const Chain&, const float* input, float* output, float* saved);
   // `input_grad` may be null. `scratch` holds two buffers for each group.
   void (*backward)(const Chain&, const float* output_grad, const float* saved, float* input_grad, float* scratch);
-  // Normalises by the running statistics. `scratch` holds the table and two buffers for each worker.
-  void (*predict)(const Chain&, const float* input, float* output, float* scratch, int64_t workers);
+  // Normalises by the running statistics. Unless it is null, `features` gets the last stage's input, averaged over
+  // time. `scratch` holds the table and two buffers for each worker.
+  void (*predict)(const Chain&, const float* input, float* output, float* features, float* scratch, int64_t workers);
 };
 
 }  // namespace wptfast::cpu

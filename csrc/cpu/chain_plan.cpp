@@ -1,6 +1,8 @@
 #include "chain_plan.h"
 
 #include <algorithm>
+#include <memory>
+#include <numeric>
 #include <stdexcept>
 
 #include "dispatch.h"
@@ -14,6 +16,16 @@ namespace {
 int64_t round_up(int64_t floats) { return (floats + kGroupWidth - 1) / kGroupWidth * kGroupWidth; }
 
 float* floats(uintptr_t address) { return reinterpret_cast<float*>(address); }
+
+// Uninitialised floats that start on a cache line.
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) : block_(new float[count + kGroupWidth]) {}
+  float* get() const { return block_.get() + -reinterpret_cast<uintptr_t>(block_.get()) / sizeof(float) % kGroupWidth; }
+
+ private:
+  std::unique_ptr<float[]> block_;
+};
 
 // Hands out a list of addresses in order; all are null when there is no list.
 struct Cursor {
@@ -35,7 +47,7 @@ ChainPlan::ChainPlan(const std::vector<StageSpec>& specs, bool average, int64_t 
   int64_t all_channels = 0;
   for (const StageSpec& spec : specs) all_channels += std::get<1>(spec);
   chain_ = {nullptr, static_cast<int64_t>(specs.size()), batch, average, round_up(all_channels * kNormFloats), 0};
-  saved_floats_ = chain_.norm_floats;
+  activation_floats_ = chain_.norm_floats;
 
   // A halo is never shorter than a vector, so that loads and stores may overrun a row's end.
   const int64_t width = std::min(batch, kGroupWidth);
@@ -43,8 +55,8 @@ ChainPlan::ChainPlan(const std::vector<StageSpec>& specs, bool average, int64_t 
     if (channels < 1 || kernel < 1 || length < 1) throw std::invalid_argument("a stage of the chain is empty");
     const int64_t halo = std::max(round_up(kernel / 2 * width), kGroupWidth);
     const int64_t row_stride = round_up(length * width) + halo;
-    const Rows rows{channels, length, halo, row_stride, halo + channels * row_stride, saved_floats_};
-    saved_floats_ += groups_ * rows.group_stride;
+    const Rows rows{channels, length, halo, row_stride, halo + channels * row_stride, activation_floats_};
+    activation_floats_ += groups_ * rows.group_stride;
     chain_.buffer_floats = std::max(chain_.buffer_floats, rows.group_stride);
     return rows;
   };
@@ -65,6 +77,7 @@ ChainPlan::ChainPlan(const std::vector<StageSpec>& specs, bool average, int64_t 
     parameter_sizes_.push_back(outputs * inputs * kernel);
     parameter_sizes_.insert(parameter_sizes_.end(), bias + 2 * norm, outputs);
   }
+  packed_floats_ = std::reduce(parameter_sizes_.begin(), parameter_sizes_.end());
 }
 
 ChainPlan::Addresses ChainPlan::packed(uintptr_t first) const {
@@ -103,22 +116,26 @@ void ChainPlan::forward(const Addresses& parameters, const Addresses& statistics
   std::vector<ChainStage> storage;
   const Chain chain = bind(storage, parameters, &statistics, nullptr);
   WPTFAST_KERNEL(chain_kernels).forward(chain, floats(input), floats(output), floats(saved));
+  float* copy = floats(saved) + activation_floats_;
+  for (size_t i = 0; i < parameter_sizes_.size(); ++i)
+    copy = std::copy_n(floats(parameters[i]), parameter_sizes_[i], copy);
 }
 
-void ChainPlan::backward(const Addresses& parameters, uintptr_t output_grad, uintptr_t saved, uintptr_t input_grad,
-                         uintptr_t packed_grads, uintptr_t scratch) const {
+void ChainPlan::backward(uintptr_t output_grad, uintptr_t saved, uintptr_t input_grad, uintptr_t packed_grads) const {
   std::vector<ChainStage> storage;
   const Addresses grads = packed(packed_grads);
-  const Chain chain = bind(storage, parameters, nullptr, &grads);
-  WPTFAST_KERNEL(chain_kernels)
-      .backward(chain, floats(output_grad), floats(saved), floats(input_grad), floats(scratch));
+  const Chain chain = bind(storage, packed(saved + activation_floats_ * sizeof(float)), nullptr, &grads);
+  const Scratch scratch(2 * groups_ * chain.buffer_floats);
+  WPTFAST_KERNEL(chain_kernels).backward(chain, floats(output_grad), floats(saved), floats(input_grad), scratch.get());
 }
 
 void ChainPlan::predict(const Addresses& parameters, const Addresses& statistics, uintptr_t input, uintptr_t output,
-                        uintptr_t scratch, int64_t workers) const {
+                        uintptr_t features, int64_t threads) const {
   std::vector<ChainStage> storage;
   const Chain chain = bind(storage, parameters, &statistics, nullptr);
-  WPTFAST_KERNEL(chain_kernels).predict(chain, floats(input), floats(output), floats(scratch), workers);
+  const int64_t workers = std::clamp<int64_t>(threads, 1, groups_);
+  const Scratch scratch(chain.norm_floats + 2 * workers * chain.buffer_floats);
+  WPTFAST_KERNEL(chain_kernels).predict(chain, floats(input), floats(output), floats(features), scratch.get(), workers);
 }
 
 }  // namespace wptfast::cpu

@@ -17,21 +17,22 @@ class ChainPlan {
 
   ChainPlan(const std::vector<StageSpec>& specs, bool average, int64_t batch, int64_t length);
 
-  int64_t saved_floats() const { return saved_floats_; }
-  int64_t backward_floats() const { return 2 * groups_ * chain_.buffer_floats; }
-  int64_t predict_floats(int64_t workers) const { return chain_.norm_floats + 2 * workers * chain_.buffer_floats; }
+  int64_t saved_floats() const { return activation_floats_ + packed_floats_; }
 
-  // The addresses of the parameters, or of their gradients, when they lie end to end from `first`.
-  Addresses packed(uintptr_t first) const;
-
+  // `saved` also gets a copy of the parameters, so that `backward` needs nothing else.
   void forward(const Addresses& parameters, const Addresses& statistics, uintptr_t input, uintptr_t output,
                uintptr_t saved) const;
-  void backward(const Addresses& parameters, uintptr_t output_grad, uintptr_t saved, uintptr_t input_grad,
-                uintptr_t packed_grads, uintptr_t scratch) const;
+  void backward(uintptr_t output_grad, uintptr_t saved, uintptr_t input_grad, uintptr_t packed_grads) const;
   void predict(const Addresses& parameters, const Addresses& statistics, uintptr_t input, uintptr_t output,
-               uintptr_t scratch, int64_t workers) const;
+               uintptr_t features, int64_t threads) const;
+  void predict_packed(uintptr_t parameters, uintptr_t input, uintptr_t output, uintptr_t features,
+                      int64_t threads) const {
+    predict(packed(parameters), {}, input, output, features, threads);
+  }
 
  private:
+  // The addresses of the parameters, or of their gradients, when they lie end to end from `first`.
+  Addresses packed(uintptr_t first) const;
   // A chain whose stages, kept in `storage`, point at these tensors. Statistics and gradients may be null.
   Chain bind(std::vector<ChainStage>& storage, const Addresses& parameters, const Addresses* statistics,
              const Addresses* grads) const;
@@ -40,7 +41,7 @@ class ChainPlan {
   std::vector<ChainStage> stages_;
   std::vector<int64_t> parameter_sizes_;
   Chain chain_{};
-  int64_t groups_, saved_floats_;
+  int64_t groups_, activation_floats_, packed_floats_;
 };
 
 }  // namespace wptfast::cpu

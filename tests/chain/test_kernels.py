@@ -8,6 +8,7 @@ from torch import nn
 from wptfast.models import create_model
 from wptfast.nn.chain import ConvChain, conv_unit
 from wptfast.ops import chain as ops
+from wptfast.ops.chain_stages import Chain, Stage
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -116,20 +117,20 @@ def test_results_do_not_depend_on_the_threads():
 
 
 def small_call():
-    chain = ops.Chain((ops.Stage(2, 3, 3, bias=True, norm=True, relu=True, pool=2, eps=1e-5, momentum=0.1),), False)
+    chain = Chain((Stage(2, 3, 3, bias=True, norm=True, relu=True, pool=2, eps=1e-5, momentum=0.1),), False)
     parameters = [torch.randn(shape) for shape in chain.parameter_shapes]
     return [torch.randn(4, 2, 8), parameters, [torch.zeros(3), torch.ones(3), torch.tensor(0)], chain.key]
 
 
 def test_the_ops_are_registered_correctly():
-    x, parameters, _, key = arguments = small_call()
+    x, _, _, key = arguments = small_call()
     output, saved = ops.chain_forward(*arguments)
-    packed_key = ops.Chain((ops.Stage(2, 3, 1, bias=True),), True).key
+    packed_key = Chain((Stage(2, 3, 1, bias=True),), True).key
     for op, call in [
         (ops.chain_forward, arguments),
         (ops.chain_predict, arguments),
-        (ops.chain_backward, (output, saved.nan_to_num(), parameters, key, list(x.shape), True)),
-        (ops.chain_predict_packed, (x, torch.randn(9), packed_key)),
+        (ops.chain_backward, (output, saved.nan_to_num(), key, list(x.shape), True)),
+        (ops.chain_classify, (x[:, 0], torch.randn(9), packed_key, torch.ones(2), 1, True)),
     ]:
         torch.library.opcheck(op, tuple(call), test_utils=("test_schema", "test_faketensor"))
 
@@ -144,12 +145,14 @@ def test_the_ops_are_registered_correctly():
         (1, lambda parameters: parameters[:-1]),
         (1, lambda parameters: [parameters[0][:2], *parameters[1:]]),
         (1, lambda parameters: [*parameters[:-1], torch.ones(1).expand(3)]),
+        (1, lambda parameters: [parameters[0].double(), *parameters[1:]]),
         (2, lambda statistics: [*statistics[:2], statistics[2].int()]),
     ],
 )
 @pytest.mark.parametrize("op", [ops.chain_forward, ops.chain_predict])
 def test_the_ops_refuse_tensors_that_do_not_fit(op, position, spoil):
     arguments = small_call()
+    op(*arguments)
     arguments[position] = spoil(arguments[position])
     with pytest.raises(ops.UnsupportedTensors):
         op(*arguments)

@@ -1,12 +1,12 @@
 """What every architecture has in common."""
 
+from collections.abc import Callable
 from numbers import Integral
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wptfast.errors import InputError
-from wptfast.models.frozen import FrozenNetwork
 from wptfast.nn import WPT
 
 
@@ -50,8 +50,10 @@ class Network(nn.Module):
         del layers[self._classifier_index()]
         return type(self.layers)(*layers)
 
-    def frozen(self) -> FrozenNetwork:
+    def frozen(self) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
         """The fastest way to predict with the present weights: a function from windows to logits and features."""
+        from wptfast.models.frozen import FrozenNetwork  # which imports this module
+
         return FrozenNetwork(self)
 
     def classify(self, features: Tensor) -> Tensor:

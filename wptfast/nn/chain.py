@@ -1,16 +1,15 @@
 """A sequence of one-dimensional convolutional layers that runs as one op on the CPU."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from wptfast.nn.chain_reading import Reading, Run
-from wptfast.ops.chain import UnsupportedTensors, chain_backward, chain_forward, chain_predict, chain_predict_packed
-from wptfast.ops.chain_autograd import ChainFunction, is_plain_eager
+from wptfast.ops.chain import UnsupportedTensors, chain_backward, chain_forward, chain_predict
+from wptfast.ops.chain_autograd import is_plain_eager, recorded_forward
 
 
 class ConvChain(nn.Sequential):
@@ -36,8 +35,8 @@ class ConvChain(nn.Sequential):
     def forward_with_pullback(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]] | None:
         """A training pass that bypasses autograd, for loops that keep their parameters in one flat tensor.
 
-        Returns the output, and a function from its gradient to those of `parameters()`, end to end; call it before the
-        parameters change. Returns None, having done nothing, unless all layers form one run in training mode.
+        Returns the output, and a function from its gradient to those of `parameters()`, end to end.
+        Returns None, having done nothing, unless all layers form one run in training mode.
         """
         steps = self._steps(x)
         if steps is None or len(steps) != 1 or not isinstance(run := steps[0], Run):
@@ -46,7 +45,7 @@ class ConvChain(nn.Sequential):
             return None
         with suppress(UnsupportedTensors), torch.no_grad():
             output, saved = chain_forward(x, run.parameters, run.statistics, run.chain.key)
-            return output, partial(_pull_back, run, saved, x.shape)
+            return output, lambda grad: chain_backward(grad.detach(), saved, run.chain.key, x.shape, False)[1]
         return None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,32 +60,9 @@ class ConvChain(nn.Sequential):
         return None if self._reading.has_hooks() else self._reading.steps
 
 
-class PackedChain:
-    """Runs layers without normalisation for prediction. Their parameters are read once, so a call checks nothing."""
-
-    def __init__(self, layers: Iterable[nn.Module]) -> None:
-        self._steps = [
-            partial(_call_packed, step, torch.cat([parameter.detach().flatten() for parameter in step.parameters]))
-            if isinstance(step, Run) and not step.statistics
-            else partial(_call_layers, step.layers if isinstance(step, Run) else [step])
-            for step in Reading(layers).steps
-        ]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        for step in self._steps:
-            x = step(x)
-        return x
-
-
 def conv_unit(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
     """A convolution that keeps the length, its batch normalisation and a ReLU."""
     return [nn.Conv1d(inputs, outputs, kernel, padding="same"), nn.BatchNorm1d(outputs), nn.ReLU()]
-
-
-def _call_layers(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
-    for layer in layers:
-        x = layer(x)
-    return x
 
 
 def _call_run(run: Run, x: Tensor) -> Tensor:
@@ -97,17 +73,7 @@ def _call_run(run: Run, x: Tensor) -> Tensor:
             if not tracked and True not in run.modes:
                 return chain_predict(x, run.parameters, run.statistics, run.chain.key)
             if False not in run.modes:
-                return ChainFunction.apply(run.chain, run.statistics, x, *run.parameters)
-    return _call_layers(run.layers, x)
-
-
-def _call_packed(run: Run, packed: Tensor, x: Tensor) -> Tensor:
-    if is_plain_eager(x) and not x.requires_grad:
-        with suppress(UnsupportedTensors):
-            return chain_predict_packed(x, packed, run.chain.key)
-    return _call_layers(run.layers, x)
-
-
-@torch.no_grad()
-def _pull_back(run: Run, saved: Tensor, shape: torch.Size, output_grad: Tensor) -> Tensor:
-    return chain_backward(output_grad, saved, run.parameters, run.chain.key, shape, False)[1]
+                return recorded_forward(run.chain, run.statistics, x, *run.parameters)
+    for layer in run.layers:
+        x = layer(x)
+    return x

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from wptfast.ops.chain import CUMULATIVE, Chain, Stage
+from wptfast.ops.chain_stages import CUMULATIVE, Chain, Stage
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 

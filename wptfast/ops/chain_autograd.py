@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function_unary
 
-from wptfast.ops.chain import Chain, chain_backward, chain_forward
+from wptfast.ops.chain import chain_backward, chain_forward
+from wptfast.ops.chain_stages import Chain
 
 
 def is_plain_eager(x: Tensor) -> bool:
@@ -27,9 +28,7 @@ def is_plain_eager(x: Tensor) -> bool:
     )
 
 
-class ChainFunction(torch.autograd.Function):
-    """`apply(chain, statistics, x, *parameters)` is the training pass of the chain."""
-
+class _ChainFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, chain: Chain, statistics: list[Tensor], x: Tensor, *parameters: Tensor) -> Tensor:
         output, saved = chain_forward(x, parameters, statistics, chain.key)
@@ -44,8 +43,13 @@ class ChainFunction(torch.autograd.Function):
         batched = torch._C._functorch.is_legacy_batchedtensor(output_grad)
         if torch.is_grad_enabled() or batched or not is_plain_eager(output_grad):
             return None, None, *_reference_gradients(chain, output_grad, [x, *parameters], needed)
-        input_grad, packed = chain_backward(output_grad, saved, parameters, chain.key, x.shape, needed[0])
+        input_grad, packed = chain_backward(output_grad, saved, chain.key, x.shape, needed[0])
         return None, None, input_grad if needed[0] else None, *chain.unpack(packed)
+
+
+# `recorded_forward(chain, statistics, x, *parameters)` is the training pass, for callers that checked `is_plain_eager`.
+# It skips the Python half of `apply`, which searches every argument for function transforms.
+recorded_forward = super(torch.autograd.Function, _ChainFunction).apply
 
 
 def _reference_gradients(
