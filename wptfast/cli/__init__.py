@@ -1,0 +1,46 @@
+"""The command line: argument parsing and printing only."""
+
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+from wptfast.cli.evaluate import Evaluate
+from wptfast.cli.export import Export
+from wptfast.cli.info import Info
+from wptfast.cli.predict import Predict
+from wptfast.cli.train import Train, parse_train
+from wptfast.errors import InputError
+
+COMMANDS = {"train": Train, "evaluate": Evaluate, "predict": Predict, "export": Export, "info": Info}
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """`wptfast`. A mistake in the input or a failed read or write ends it with one line and status 1."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if arguments[:1] == ["train"]:
+            parse_train(arguments[1:]).execute()
+        else:
+            tyro.extras.subcommand_cli_from_dict(
+                COMMANDS,
+                prog="wptfast",
+                description="Bearing-fault diagnosis from vibration recordings.",
+                args=arguments or ["--help"],
+                config=(tyro.conf.FlagCreatePairsOff,),
+            ).execute()
+    except BrokenPipeError:
+        sys.stdout = None  # The reader has left, as `head` does; there is nobody to flush to.
+        sys.exit(1)
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def main_train() -> None:
+    """`wptfast-train`."""
+    main(["train", *sys.argv[1:]])

@@ -1,0 +1,128 @@
+"""A network's results on labelled windows: overall, per class, condition and recording, and under noise."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from wptfast.data import Dataset, Windows, add_white_noise
+from wptfast.errors import InputError
+from wptfast.evaluation.inference import Scorer, batches
+from wptfast.evaluation.metrics import ClassScore, class_scores, confusion_matrix, macro_f1
+
+DEFAULT_SNR_DB = (20.0, 10.0, 6.0, 3.0, 0.0, -4.0)
+DEFAULT_REPEATS = 3
+MOST_NOISY_WINDOWS = 2000
+
+
+@dataclass(frozen=True)
+class ConditionScore:
+    accuracy: float
+    windows: int
+
+
+@dataclass(frozen=True)
+class RecordingScore:
+    """`verdict` is the class with the highest mean probability, as in prediction. `accuracy` is over its windows."""
+
+    source: str
+    label: str
+    condition: str | None
+    verdict: str
+    accuracy: float
+    windows: int
+
+
+@dataclass(frozen=True)
+class NoiseScore:
+    """Accuracy with white Gaussian noise added: its mean and sample standard deviation over `repeats`."""
+
+    snr_db: float
+    mean: float
+    deviation: float
+    repeats: int
+    windows: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Accuracies are fractions. `confusion` counts windows, with a row for each true class."""
+
+    accuracy: float
+    macro_f1: float
+    windows: int
+    confusion: list[list[int]]
+    classes: dict[str, ClassScore]
+    conditions: dict[str, ConditionScore]
+    recordings: list[RecordingScore]
+    noise: list[NoiseScore]
+
+
+def score(
+    scorer: Scorer,
+    dataset: Dataset,
+    windows: Windows,
+    snr_db: Sequence[float] = DEFAULT_SNR_DB,
+    repeats: int = DEFAULT_REPEATS,
+) -> Scores:
+    """Scores `windows`, which were cut from `dataset`."""
+    classes = windows.source.classes
+    probabilities = scorer.over(windows)[0].softmax(1).cpu().numpy()
+    true, origins = windows.labels.cpu().numpy(), windows.recordings.cpu().numpy()
+    predicted = probabilities.argmax(1)
+    right = predicted == true
+    confusion = confusion_matrix(true, predicted, len(classes))
+    by_class = class_scores(confusion, classes)
+
+    recordings = []
+    for index in np.unique(origins):
+        item, own = dataset.recordings[index], origins == index
+        verdict = classes[probabilities[own].mean(0).argmax()]
+        recordings.append(
+            RecordingScore(item.source, item.label, item.condition, verdict, float(right[own].mean()), int(own.sum()))
+        )
+    conditions = {}
+    for condition in dataset.conditions:
+        own = np.array([item.condition == condition for item in dataset.recordings])[origins]
+        if own.any():
+            conditions[condition] = ConditionScore(float(right[own].mean()), int(own.sum()))
+
+    return Scores(
+        accuracy=float(right.mean()),
+        macro_f1=macro_f1(by_class),
+        windows=len(windows),
+        confusion=confusion.tolist(),
+        classes=by_class,
+        conditions=conditions,
+        recordings=recordings,
+        noise=noise_sweep(scorer, thinned(windows, MOST_NOISY_WINDOWS), snr_db, repeats),
+    )
+
+
+def noise_sweep(scorer: Scorer, windows: Windows, snr_db: Sequence[float], repeats: int) -> list[NoiseScore]:
+    """Repeat `n` adds the same noise at every level, so a level's result does not depend on which others are asked."""
+    if repeats < 2:
+        raise InputError(f"a deviation needs at least 2 repeats, not {repeats}")
+    if not all(-100 <= level <= 200 for level in snr_db):
+        raise InputError(f"signal-to-noise ratios must lie between -100 and 200 dB, not {list(snr_db)}")
+    sweep = []
+    for level in snr_db:
+        accuracies = []
+        for repeat in range(repeats):
+            generator = torch.Generator(windows.labels.device).manual_seed(repeat)
+            logits = torch.cat([scorer(add_white_noise(batch, level, generator))[0] for batch in batches(windows)])
+            accuracies.append((logits.argmax(1) == windows.labels).sum().item() / len(windows))
+        sweep.append(
+            NoiseScore(level, statistics.mean(accuracies), statistics.stdev(accuracies), repeats, len(windows))
+        )
+    return sweep
+
+
+def thinned(windows: Windows, most: int) -> Windows:
+    """At most `most` of the windows, evenly spaced."""
+    kept = np.linspace(0, len(windows) - 1, min(most, len(windows))).round().astype(np.int64)
+    return replace(
+        windows, starts=windows.starts[kept], labels=windows.labels[kept], recordings=windows.recordings[kept]
+    )

@@ -1,0 +1,166 @@
+"""The training loop. It knows nothing of files, settings or reports."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wptfast.errors import InputError
+from wptfast.evaluation.history import Epoch, best_epoch
+from wptfast.evaluation.inference import LabelledWindows, batches
+from wptfast.evaluation.scaling import Scaling
+from wptfast.models import Network
+from wptfast.training import processes
+from wptfast.training.hardware import Precision
+from wptfast.training.optimizer import FlatAdamW
+from wptfast.training.recipes import Recipe
+from wptfast.training.step import GraphedStep, Step, learns_filter
+
+# Windows are gathered and scaled for this many steps at once: few calls, yet the batches are still in cache.
+_STEPS_PER_GATHER = 8
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that `fit` needs to continue after the last epoch of `history`.
+
+    Random numbers are derived from the seed and the epoch's number, so no generator state is part of it.
+    """
+
+    tensors: dict[str, Tensor]
+    history: tuple[Epoch, ...]
+
+
+def fit(
+    network: Network,
+    recipe: Recipe,
+    draw: Callable[[torch.Generator], LabelledWindows],
+    validation: LabelledWindows | None = None,
+    *,
+    scaling: Scaling,
+    seed: int = 0,
+    precision: Precision = "float32",
+    start: Checkpoint | None = None,
+    on_epoch: Callable[[Network, Checkpoint], None] | None = None,
+) -> tuple[Epoch, ...]:
+    """Trains `network` in place, on its device, and leaves it in evaluation mode with the best epoch's weights.
+
+    Args:
+        draw: Gives one epoch's windows, shuffled, from a CPU generator. A last partial batch is left out.
+        validation: Decides the best epoch. Without it, the last one is kept.
+        start: Continues from here, to the same result as an unbroken call.
+        on_epoch: Gets the network as it was validated, and a checkpoint whose tensors change once it returns.
+    """
+    optimizer = FlatAdamW(network, recipe)
+    device = optimizer.rates.device
+    eager = Step(network, optimizer, recipe, precision)
+    step = GraphedStep(eager) if device.type == "cuda" and processes.count() == 1 else eager
+    average = _Average(network, recipe.averaging)
+
+    judged = average.network.state_dict()
+    best = {name: tensor.clone() for name, tensor in judged.items()}
+    parts = {"network": network.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
+    if recipe.averaging:
+        parts["average"] = judged
+    state = {f"{part}.{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
+    history = start.history if start else ()
+    if start:
+        torch._foreach_copy_(list(state.values()), [start.tensors[name].to(device) for name in state])
+
+    for index in range(len(history), recipe.epochs):
+        began = time.perf_counter()
+        network.train()
+        losses = []
+        with _repeatable(device, seed, index) as generator:
+            windows = draw(generator)
+            first, batch, steps = _own_share(len(windows), recipe.batch_size)
+            rates = iter(optimizer.rates_at((index + np.arange(steps) / steps) / recipe.epochs))
+            for done in range(0, steps, _STEPS_PER_GATHER):
+                count = min(_STEPS_PER_GATHER, steps - done)
+                span = slice(first + done * batch, first + (done + count) * batch)
+                for inputs, labels in zip(
+                    scaling(windows[span]).split(batch), windows.labels[span].split(batch), strict=True
+                ):
+                    optimizer.rates.copy_(next(rates))
+                    losses.append(step(inputs, labels))
+                average.update(elapsed=count / steps, total=index + (done + count) / steps)
+        loss = torch.stack(losses).mean()
+        processes.average(loss, *(buffer for buffer in average.network.buffers() if buffer.is_floating_point()))
+
+        history += (_judge(average.network.eval(), scaling, validation, index + 1, loss.item(), began),)
+        if best_epoch(history) is history[-1]:
+            torch._foreach_copy_(list(best.values()), list(judged.values()))
+        if on_epoch:
+            on_epoch(average.network, Checkpoint(state, history))
+
+    network.eval().load_state_dict(best)
+    return history
+
+
+class _Average:
+    """An exponential moving average of the weights and statistics; with `epochs` 0, the network itself."""
+
+    def __init__(self, network: Network, epochs: float) -> None:
+        self._epochs = epochs
+        self.network = copy.deepcopy(network) if epochs else network
+        self._averaged, self._live = (
+            [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
+            for model in (self.network, network)
+        )
+
+    def update(self, elapsed: float, total: float) -> None:
+        """Both are in epochs. Early on the horizon is short, so that the untrained weights are soon forgotten."""
+        if self._epochs:
+            torch._foreach_lerp_(self._averaged, self._live, min(1.0, elapsed / min(self._epochs, total / 4)))
+
+
+def _own_share(windows: int, batch_size: int) -> tuple[int, int, int]:
+    """This process's first window, its batch size and its number of steps."""
+    share = windows // processes.count()
+    batch = min(batch_size, share)
+    if batch < 2:
+        raise InputError(f"an epoch of {windows} window(s) is too short: each process needs a batch of at least 2")
+    return share * processes.rank(), batch, share // batch
+
+
+@contextmanager
+def _repeatable(device: torch.device, seed: int, epoch: int) -> Iterator[torch.Generator]:
+    """Seeds dropout for this epoch and process, and yields the windows' generator, which all processes share."""
+    seeds = np.random.SeedSequence([seed, epoch]).generate_state(1 + processes.count()).tolist()
+    on_gpu = device.type == "cuda"
+    with (
+        torch.random.fork_rng([device] if on_gpu else []),
+        torch.cuda.device(device.index if on_gpu else -1),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        torch.enable_grad(),
+    ):
+        dropout = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
+        dropout.manual_seed(seeds[1 + processes.rank()])
+        yield torch.Generator().manual_seed(seeds[0])
+
+
+def _judge(
+    network: Network, scaling: Scaling, validation: LabelledWindows | None, number: int, loss: float, began: float
+) -> Epoch:
+    validation_loss = accuracy = None
+    if validation is not None:
+        with torch.no_grad():
+            logits = torch.cat([network(scaling(batch)) for batch in batches(validation)])
+        validation_loss = F.cross_entropy(logits, validation.labels).item()
+        accuracy = (logits.argmax(1) == validation.labels).sum().item() / len(validation)
+    if not math.isfinite(loss + (validation_loss or 0)):
+        raise InputError(
+            f"the loss stopped being a number in epoch {number}; the last good checkpoint is kept. "
+            "Train again with a lower --learning-rate"
+        )
+    taps = None
+    if network.wpt is not None and learns_filter(network):
+        taps = network.wpt.filters.tolist()
+    return Epoch(number, loss, validation_loss, accuracy, time.perf_counter() - began, taps)

@@ -1,0 +1,83 @@
+"""How each model is trained."""
+
+from dataclasses import dataclass, replace
+
+from wptfast.evaluation.scaling import ScalingKind
+from wptfast.training.schedules import Schedule
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything about training but the model and the data.
+
+    Attributes:
+        windows_per_class: How many windows of each class make one epoch.
+        convolution, linear, filter: The learning rates of the model's three parameter groups.
+        weight_decay: Decoupled from the gradient, as in AdamW. It spares the wavelet filter.
+        penalty: The weight of (1 − ‖filter‖²)² in the loss, when the filter is learnable.
+        averaging: If above 0, a moving average of the weights over about this many epochs is validated and kept.
+        bfloat16: Whether the model gains from bfloat16 on hardware that has it.
+    """
+
+    epochs: int
+    windows_per_class: int
+    convolution: Schedule
+    linear: Schedule
+    filter: Schedule
+    batch_size: int = 32
+    betas: tuple[float, float] = (0.9, 0.99)
+    weight_decay: float = 0.0
+    penalty: float = 0.1
+    averaging: float = 0.0
+    scaling: ScalingKind = "window"
+    bfloat16: bool = False
+
+    def with_learning_rate(self, rate: float) -> "Recipe":
+        """The convolutions start from `rate`, and the other two groups keep their proportion to them."""
+        factor = rate / self.convolution.rate
+        return replace(
+            self,
+            convolution=replace(self.convolution, rate=rate),
+            linear=replace(self.linear, rate=self.linear.rate * factor),
+            filter=replace(self.filter, rate=self.filter.rate * factor),
+        )
+
+
+# Xiong et al., section 4.1.2: 500 windows of each class at each of three loads.
+XIONG_CASE_ONE = Recipe(
+    epochs=20,
+    windows_per_class=1500,
+    convolution=Schedule(3e-4, drops=((10 / 20, 10),)),
+    linear=Schedule(1e-4, drops=((10 / 20, 2),)),
+    filter=Schedule(1e-4, "triangle", drops=((10 / 20, 10),)),
+    weight_decay=0.1,
+    scaling="none",
+    bfloat16=True,
+)
+XIONG_CASE_TWO = replace(
+    XIONG_CASE_ONE,
+    epochs=30,
+    convolution=Schedule(3e-4, drops=((15 / 30, 10), (23 / 30, 10))),
+    linear=Schedule(1e-4, drops=((23 / 30, 10),)),
+    filter=Schedule(1e-4, "triangle", drops=((15 / 30, 10), (23 / 30, 10))),
+)
+
+# The paper picks its epoch on data from the test load. Without that data, an average of the weights is steadier.
+WPT_CNN = replace(XIONG_CASE_ONE, windows_per_class=1000, averaging=2.0, scaling="global")
+
+# Ma et al. give the 800 windows per class, but no optimiser.
+LIGHT = Recipe(
+    epochs=60,
+    windows_per_class=800,
+    convolution=Schedule(1e-2, "cosine"),
+    linear=Schedule(1e-2, "cosine"),
+    filter=Schedule(1e-3, "cosine"),
+    weight_decay=0.05,
+)
+
+RECIPES = {"light": LIGHT, "wpt-cnn": WPT_CNN, "xiong-case-one": XIONG_CASE_ONE, "xiong-case-two": XIONG_CASE_TWO}
+
+
+def default_recipe(model: str) -> Recipe:
+    """The recipe of the model's name, or of its family: light-3 takes light's."""
+    return RECIPES[model.rstrip("-0123456789")]
