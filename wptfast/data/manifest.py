@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -99,10 +100,8 @@ def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
                 f"row {reader.line_num} has more cells than the header; quote a cell that holds {separator!r}"
             )
         row = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if name and cell.strip()}
-        is_units_row = (
-            not rows and "path" not in row and not re.search(r"\d", "".join(row.values())) and "label" not in row
-        )
-        if row and not is_units_row:
+        # Before the first recording, a row with neither path nor label holds units.
+        if row and (rows or row.keys() & {"path", "label"}):
             rows[reader.line_num] = row
     return rows, [
         heading.strip() for heading, name in zip(header, columns, strict=True) if heading.strip() and not name
@@ -116,7 +115,8 @@ def _entry(row: dict[str, str], number: int, folder: Path, spellings: dict[tuple
     facts: dict[str, Any] = row | {"path": path}
     for column in row.keys() & {"label", "condition", "group"}:
         # "Outer race" and "outer  Race" are one name, in its first spelling.
-        facts[column] = spellings.setdefault((column, " ".join(row[column].casefold().split())), row[column])
+        plain = " ".join(unicodedata.normalize("NFKC", row[column]).casefold().split())
+        facts[column] = spellings.setdefault((column, plain), row[column])
     for column in row.keys() & {"sample_rate", "rpm"}:
         facts[column] = _positive_number(row[column], f"row {number}, column {column}")
     if "channel" in row:

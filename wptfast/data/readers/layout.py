@@ -121,7 +121,7 @@ def _headings(rows: Sequence[Sequence[str]], numeric: Sequence[int]) -> list[Hea
         return len(row) > numeric[-1] and all(row[column] for column in numeric if column)
 
     units: Sequence[str] = ()
-    if len(rows) > 1 and names_all(rows[-2]) and any(is_unit(cell) or cell.startswith(("(", "[")) for cell in rows[-1]):
+    if len(rows) > 1 and names_all(rows[-2]) and any(is_unit(cell) or re.match(r"[(\[]|-$", cell) for cell in rows[-1]):
         rows, units = rows[:-1], [cell.strip("()[]- ") for cell in rows[-1]]
     header = next(filter(names_all, reversed(rows)), None)
     if header is None:

@@ -42,7 +42,8 @@ def open_text(path: Path, resources: ExitStack) -> Contents:
     layout = find_layout([line.rstrip("\r\n") for line in head])
     if len(layout.numeric) > 2 * MAX_CHANNELS:
         raise InputError(f"it has {len(layout.numeric)} columns of numbers; save one sample per row")
-    table = _parse(text[sum(map(len, head[: layout.start])) :].encode(), layout)
+    # The lines above are blanked, not cut: a stray quote in them does no harm, and the parser's line numbers hold.
+    table = _parse(("\n" * layout.start + text[sum(map(len, head[: layout.start])) :]).encode(), layout)
 
     traces = []
     for column in range(layout.width):
@@ -69,6 +70,7 @@ def _parse(body: bytes, layout: Layout) -> "pd.DataFrame":
         decimal=layout.decimal,
         names=range(layout.width + 1),  # The spare one catches a row that a stray separator pushed to the right.
         index_col=False,
+        skiprows=layout.start,
         skip_blank_lines=False,
         skipinitialspace=True,
         keep_default_na=False,
@@ -81,8 +83,8 @@ def _parse(body: bytes, layout: Layout) -> "pd.DataFrame":
         raise InputError(f"row {table.index[filled[:, -1].argmax()]} has more cells than the other rows")
     rows = np.flatnonzero(filled.any(axis=1))
     if layout.width == 1 and len(np.unique(np.diff(rows))) > 1:
-        # With one column a blank line may be a lost sample, unless every line is spaced alike.
-        return table.iloc[: rows[-1] + 1]
+        row = table.index[rows[np.diff(rows).argmax()] + 1]
+        raise InputError(f"row {row} is empty, which in a single column may be a lost sample; fill it in or delete it")
     return table if len(rows) == len(table) else table.iloc[rows]
 
 
