@@ -93,7 +93,7 @@ def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
     if repeated := [name for name in _COLUMNS if columns.count(name) > 1]:
         raise InputError(f"several columns give the {repeated[0]}")
 
-    rows = {}
+    rows: dict[int, dict[str, str]] = {}
     for cells in reader:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(

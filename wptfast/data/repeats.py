@@ -64,7 +64,7 @@ def _excerpts(signals: dict[int, NDArray[np.float32]]) -> Iterator[Repeat]:
     for index, signal in signals.items():
         keys = _keys(signal)
         found = {index}
-        for position in np.flatnonzero(is_beginning[keys]):
+        for position in np.flatnonzero(is_beginning[keys]).tolist():
             for other, lead in beginnings[keys[position]]:
                 start, copy = position - lead, signals[other]
                 if other in found or not 0 <= start <= len(signal) - _SHORTEST_OVERLAP:
@@ -83,4 +83,4 @@ def _keys(signal: NDArray[np.float32]) -> NDArray[np.uint32]:
     keys ^= keys >> 16  # Samples from an integer converter leave the low bits empty.
     for shift, multiplier in ((1, 0x9E3779B1), (2, 0x85EBCA77), (4, 0xC2B2AE3D)):
         keys = keys[:-shift] * np.uint32(multiplier) + keys[shift:]
-    return keys >> (32 - _KEY_BITS)
+    return keys >> np.uint32(32 - _KEY_BITS)

@@ -91,10 +91,10 @@ class _Source:
 
 _FAULTS = {
     "normal": None,
-    "inner-race": _Source(_inner_race, (0.1, 0.2, 0.5, 1.0, 0.3), 1.3),
-    "outer-race": _Source(_outer_race, (0.1, 0.3, 1.0, 0.4, 0.2), 1.3),
-    "cage": _Source(_broken_cage, (0.3, 1.0, 0.6, 0.3, 0.1), 1.3),
-    "lubrication": _Source(_starved_film, (0.0, 0.1, 0.2, 0.5, 1.0), 1.1),
+    "inner-race": _Source(_inner_race, (0.05, 0.1, 0.25, 1.0, 0.2), 2.5),
+    "outer-race": _Source(_outer_race, (0.05, 0.15, 1.0, 0.2, 0.1), 2.5),
+    "cage": _Source(_broken_cage, (0.2, 1.0, 0.3, 0.1, 0.05), 2.5),
+    "lubrication": _Source(_starved_film, (0.0, 0.05, 0.1, 0.25, 1.0), 2.0),
 }
 
 
@@ -119,9 +119,8 @@ def _vibration(
     """Every excitation passes through the structure in the frequency domain, which also band-limits it."""
     shaft_hz = rpm / 60 * rng.normal(1, 0.002)
     turns = shaft_hz * samples / SAMPLE_RATE
-    # Each recording is a fresh mounting: its modes shift, and its gain varies more than any fault changes the level.
+    # Each recording is a fresh mounting, which shifts the modes.
     modes = _mode_responses(_MODE_HZ * rng.normal(1, 0.02, len(_MODE_HZ)), samples)
-    gain = 0.2 * rpm / SPEEDS_RPM[0] * 10 ** (rng.uniform(-5, 5) / 20)
 
     def through(path: tuple[float, ...], excitation: NDArray[np.complexfloating]) -> NDArray[np.complexfloating]:
         weights = (path * rng.lognormal(0, 0.1, len(path))).astype(np.float32)
@@ -129,14 +128,17 @@ def _vibration(
         return spectrum * (samples / math.sqrt(2) / np.linalg.norm(spectrum))  # Unit RMS, by Parseval.
 
     spectrum = through(_ROLLING_PATH, rng.standard_normal(2 * modes.shape[1], np.float32).view(np.complex64))
-    for source in (fault, _Source(_cutting, _CUTTING_PATH, 1.5 * force)):
+    for source in (fault, _Source(_cutting, _CUTTING_PATH, 1.2 * force)):
         if source and source.level:
             excitation = _impulse_spectrum(*source.impacts(turns, rng), turns, samples)
             spectrum += source.level * rng.lognormal(0, 0.1) * through(source.path, excitation)
     for harmonic, amplitude in enumerate((1.0, 0.5, 0.25), start=1):  # Unbalance and misalignment.
         spectrum[round(harmonic * turns)] += amplitude * rng.lognormal(0, 0.3) * samples / 2 * 1j ** rng.uniform(0, 4)
     sensor_noise = 0.3 * rng.standard_normal(samples, np.float32)
-    return gain * (np.fft.irfft(spectrum, samples) + sensor_noise)
+    signal = (np.fft.irfft(spectrum, samples) + sensor_noise).astype(np.float32)
+    # The level follows the speed, the cut and the mounting but never the fault, so that amplitude gives nothing away.
+    rms_g = 0.3 * rpm / SPEEDS_RPM[0] * (1 + force / 2) * 10 ** (rng.uniform(-3, 3) / 20)
+    return signal * np.float32(rms_g / signal.std())
 
 
 def _mode_responses(mode_hz: Floats, samples: int) -> NDArray[np.complexfloating]:
