@@ -1,0 +1,5 @@
+#pragma once
+
+#include "float16.h"
+
+using __half = wptfast::test::Half;
