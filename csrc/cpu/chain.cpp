@@ -29,8 +29,10 @@ void for_each_part(int64_t parts, const Activation& rows, const Body& body) {
   });
 }
 
+// A row that is shorter than a vector costs as much as a whole one.
 int64_t convolution_work(const ChainStage& stage, int64_t batch) {
-  return batch * stage.input.length * stage.input.channels * stage.kernel * stage.output.channels;
+  const int64_t columns = ceil_div(batch * stage.input.length, kStep) * kStep;
+  return columns * stage.input.channels * stage.kernel * stage.output.channels;
 }
 
 void convolve_all(const ChainStage& stage, const Taps& taps, const Activation& source, const Activation& target) {
