@@ -51,16 +51,14 @@ class WPT(nn.Module):
             raise InputError(f"constraint is {constraint!r}; it must be 'orthogonal' or None")
         self.level, self.order, self.learnable = whole_level(level), order, learnable
         exact = _padded(_exact_filters(wavelet), taps)
-        like = wavelet if isinstance(wavelet, Tensor) else torch.empty(0)
         if learnable:
-            self.filters = nn.Parameter(exact.to(like, copy=True))
+            self.filters = nn.Parameter(exact)
         else:
-            self.register_buffer("filters", exact.to(like, copy=True))
+            self.register_buffer("filters", exact)
         if constraint:
-            exact = Lattice().right_inverse(exact)
-            parametrize.register_parametrization(self, "filters", Lattice(), unsafe=True)
-            self._stored().detach().copy_(exact)
-        self._exact_start = exact
+            parametrize.register_parametrization(self, "filters", Lattice())
+        self._exact_start = self._stored().detach().clone()
+        self.to(wavelet if isinstance(wavelet, Tensor) else torch.empty(0))
 
     def forward(self, x: Tensor) -> Tensor:
         return wpt(x, self.filters, self.level, order=self.order)

@@ -1,0 +1,154 @@
+"""The ops under torch's compilers, exporters and function transforms."""
+
+import pytest
+import pywt
+import torch
+from oracles import assert_close_in_norm, packet_tree
+from torch.func import grad, hessian, jacrev, jvp, vmap
+
+from wptfast import iwpt, wpt
+from wptfast.nn import WPT
+from wptfast.ops import library, reference
+
+
+@pytest.fixture
+def x(device):
+    return torch.randn(3, 37, dtype=torch.float64, device=device)
+
+
+@pytest.fixture
+def filters(device):
+    return torch.randn(6, dtype=torch.float64, device=device)
+
+
+def loss(x, filters):
+    return iwpt(wpt(x, filters, 2).sin(), filters, length=x.shape[-1]).square().sum()
+
+
+def reference_loss(x, filters):
+    coeffs = reference.analysis(x, filters, 2, True).sin()
+    return reference.synthesis(coeffs, filters, x.shape[-1], True, False).square().sum()
+
+
+def eager_gradients(function, *inputs):
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    return torch.autograd.grad(function(*inputs), inputs)
+
+
+def test_opcheck(x, filters):
+    coeffs = wpt(x, filters, 2)
+    torch.library.opcheck(library.gradients, (coeffs, x, filters, True, True, False))
+    x, filters, coeffs = x.requires_grad_(), filters.requires_grad_(), coeffs.requires_grad_()
+    torch.library.opcheck(library.analysis, (x, filters, 2, True, True))
+    torch.library.opcheck(library.synthesis, (coeffs, filters, 37, False, False))
+
+
+def test_func_grad(x, filters):
+    torch.testing.assert_close(grad(loss, (0, 1))(x, filters), eager_gradients(loss, x, filters))
+
+
+def test_jvp_is_the_finite_difference(x, filters):
+    dx, df, step = torch.randn_like(x), torch.randn_like(filters), 1e-6
+    _, tangent = jvp(lambda x, f: wpt(x, f, 2), (x, filters), (dx, df))
+    ahead, behind = (wpt(x + s * dx, filters + s * df, 2) for s in (step, -step))
+    assert_close_in_norm(tangent, (ahead - behind) / (2 * step), 1e-7)
+
+
+def test_hessian(x, filters):
+    torch.testing.assert_close(hessian(loss, 1)(x, filters), hessian(reference_loss, 1)(x, filters))
+
+
+def test_jacobian_of_a_named_wavelet(x):
+    matrix = jacrev(lambda signal: wpt(signal, "coif1", 2))(x[0])
+    assert_close_in_norm(matrix @ x[1], packet_tree(x[1], "coif1", 2), 1e-13)
+    assert_close_in_norm(wpt(x, "coif1", 2), packet_tree(x, "coif1", 2), 1e-13)
+
+
+@pytest.mark.parametrize("in_dims", [(1, None), (None, 0), (1, 0)])
+def test_vmap(x, filters, in_dims):
+    signals, banks = torch.stack([x, x.flip(-1)], 1), torch.stack([filters, filters.flip(0)])
+    args = (x if in_dims[0] is None else signals, filters if in_dims[1] is None else banks)
+    torch.testing.assert_close(vmap(loss, in_dims)(*args), vmap(reference_loss, in_dims)(*args))
+    torch.testing.assert_close(
+        eager_gradients(lambda *args: vmap(loss, in_dims)(*args).sum(), *args),
+        eager_gradients(lambda *args: vmap(reference_loss, in_dims)(*args).sum(), *args),
+    )
+
+
+def test_per_sample_gradients(x, filters):
+    expected = torch.stack([eager_gradients(loss, row, filters)[1] for row in x])
+    torch.testing.assert_close(vmap(grad(loss, 1), (0, None))(x, filters), expected)
+
+
+def test_vmap_over_the_native_backward(x, filters):
+    coeffs = wpt(x.requires_grad_(), filters.requires_grad_(), 2)
+    grads = torch.randn(2, *coeffs.shape, dtype=x.dtype, device=x.device)
+
+    def pull_back(grad_coeffs):
+        return torch.autograd.grad(coeffs, (x, filters), grad_coeffs, retain_graph=True)
+
+    torch.testing.assert_close([batch[1] for batch in vmap(pull_back)(grads)], pull_back(grads[1]))
+
+
+def test_compile_with_dynamic_shapes(device):
+    layer, wavelet = WPT("db2", 2, learnable=True, constraint="orthogonal").to(device), pywt.Wavelet("db3")
+
+    def function(x):
+        return iwpt(layer(x) + wpt(x, "bior2.2", 2) * wpt(x, wavelet, 2), "db2", length=x.shape[-1])
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    for i, shape in enumerate([(3, 37), (5, 100), (7, 64)]):
+        x = torch.randn(shape, device=device, requires_grad=True)
+        with torch.compiler.set_stance("fail_on_recompile" if i else "default"):
+            actual = compiled(x)
+        expected, inputs = function(x), (x, *layer.parameters())
+        torch.testing.assert_close(actual, expected)
+        torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), inputs) for y in (actual, expected)))
+
+
+@pytest.mark.slow
+def test_compile_with_inductor(x, filters):
+    compiled = torch.compile(loss, fullgraph=True, dynamic=True)
+    torch.testing.assert_close(eager_gradients(compiled, x, filters), eager_gradients(loss, x, filters))
+
+
+class RoundTrip(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = WPT("db4", 3, learnable=True)
+
+    def forward(self, x):
+        return iwpt(self.layer(x).relu(), "sym4", length=x.shape[-1])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export(device, strict):
+    model, any_size = RoundTrip().to(device), torch.export.Dim.DYNAMIC
+    example = torch.randn(4, 100, device=device)
+    program = torch.export.export(model, (example,), dynamic_shapes=[{0: any_size, 1: any_size}], strict=strict)
+    assert "wptfast.analysis" in str(program.graph)
+    x = torch.randn(7, 333, device=device)
+    torch.testing.assert_close(program.module()(x), model(x))
+
+
+def test_onnx():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model, x = RoundTrip().eval(), torch.randn(7, 101)
+    program = torch.onnx.export(model, (x[:2],), dynamic_shapes=[{0: "batch"}], verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    torch.testing.assert_close(torch.from_numpy(session.run(None, {"x": x.numpy()})[0]), model(x))
+
+
+def test_meta_tensors():
+    assert wpt(torch.empty(5, 1001, device="meta"), "db4", 3).shape == (5, 8, 126)
+
+
+def test_a_device_without_a_kernel_runs_the_reference_with_one_warning():
+    x, filters = torch.randn(2, 37), torch.randn(4)
+    no_kernel = torch._C.DispatchKeySet(torch._C.DispatchKey.MPS)
+    with pytest.warns(UserWarning, match="no cpu kernel") as warned:
+        coeffs, _ = (library.analysis.redispatch(no_kernel, x, filters, 2, True, True) for _ in range(2))
+    assert len(warned) == 1
+    torch.testing.assert_close(coeffs, wpt(x, filters, 2))
+    args = coeffs, x, filters, True, True, True
+    torch.testing.assert_close(library.gradients.redispatch(no_kernel, *args), library.gradients(*args))
