@@ -14,6 +14,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from wptfast.nn.chain import ConvChain, conv_unit
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+
 
 @pytest.fixture
 def x():
@@ -52,6 +54,7 @@ EDITS = {
     "replaced layer": lambda m: m.__setitem__(2, nn.Tanh()),
     "inserted layer": lambda m: m.insert(4, nn.Sigmoid()),
     "deleted layer": lambda m: m.__delitem__(1),
+    "scripted layer": lambda m: m.insert(7, torch.jit.script(nn.Linear(6, 6))),
     "repeated layer": lambda m: m.insert(7, m[4]),
     "subclass": lambda m: setattr(m[2], "__class__", Doubled),
     "patched forward": lambda m: setattr(m[2], "forward", torch.tanh),
@@ -148,6 +151,8 @@ USES = {
     "inference mode": lambda m, x: torch.inference_mode()(m.eval())(x),
     "empty batch": lambda m, x: torch.no_grad()(m.eval())(x[:0]),
     "dispatch mode": counted_flops,
+    "trace": lambda m, x: torch.jit.trace(m.eval(), x)(-x[:2]),
+    "meta device": lambda m, x: copy.deepcopy(m).to("meta")(x.to("meta")).shape,
     "fx": lambda m, x: torch.fx.symbolic_trace(m)(x),
     "export": lambda m, x: torch.export.export(m.eval(), (x,)).module()(x),
     "compile": lambda m, x: torch.compile(m, backend="eager", fullgraph=True)(x),

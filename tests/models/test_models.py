@@ -1,5 +1,6 @@
 import pytest
 import torch
+from chain.oracle import fused_calls
 
 from wptfast.errors import InputError
 from wptfast.models import MODELS, count_flops, count_parameters, create_model
@@ -101,3 +102,45 @@ def test_a_frozen_model_is_a_snapshot(name, options, dtype):
         tensor.add_(1)
     torch.testing.assert_close(frozen(windows), expected)
     torch.testing.assert_close(frozen(windows[:1])[0], expected[0][:1])
+
+
+def test_a_frozen_light_model_is_one_op():
+    frozen = create_model("light", num_classes=3, in_channels=2).frozen()
+    assert fused_calls(lambda: frozen(torch.randn(1, 2, 1024))) == ["chain_classify"]
+    with pytest.raises(InputError, match="too short"):
+        frozen(torch.randn(1, 2, 100))
+
+
+def test_a_frozen_model_keeps_hooks_and_input_gradients():
+    torch.manual_seed(0)
+    model, windows = create_model("light", num_classes=3).eval(), torch.randn(2, 256, requires_grad=True)
+    expected = torch.autograd.grad(model(windows).sum(), windows)
+    torch.testing.assert_close(torch.autograd.grad(model.frozen()(windows)[0].sum(), windows), expected)
+    model.layers[1].register_forward_hook(lambda _, __, output: -output)
+    torch.testing.assert_close(model.frozen()(windows.detach())[0], model(windows))
+
+
+def test_a_learnable_filter_gets_its_gradient_through_the_fused_layers():
+    torch.manual_seed(0)
+    model, windows = create_model("light", num_classes=3, wavelet="db4", learnable=True), torch.randn(8, 1024)
+    plain = torch.nn.Sequential(model.wpt, *model.layers)
+    found, expected = (torch.autograd.grad(m(windows).square().sum(), model.wpt.filters) for m in (model, plain))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["light", "wpt-cnn"])
+def test_models_export_compile_and_vmap(name):
+    torch.manual_seed(0)
+    model, windows = create_model(name, num_classes=3).eval(), torch.randn(2, 256)
+    with torch.no_grad():
+        expected = model(windows)
+        torch.testing.assert_close(torch.export.export(model, (windows,)).module()(windows), expected)
+        torch.testing.assert_close(torch.compile(model, backend="eager", fullgraph=True)(windows), expected)
+        torch.testing.assert_close(torch.vmap(model)(windows[:, None])[:, 0], expected)
+
+
+@pytest.mark.parametrize("in_channels", [1, 2])
+def test_wpt_cnn_computes_channels_last(in_channels):
+    model = create_model("wpt-cnn", num_classes=3, in_channels=in_channels)
+    maps = model.layers[:4](model.bands(torch.randn(2, in_channels, 128)))
+    assert maps.stride(1) == 1

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from wptfast.models.network import Network
+from wptfast.nn import WPT
 from wptfast.nn.chain_reading import Reading, Run
 from wptfast.ops.chain import UnsupportedTensors, chain_classify
 from wptfast.ops.chain_autograd import is_plain_eager
@@ -27,12 +28,12 @@ class FrozenNetwork:
         self._model = model = copy.deepcopy(model).eval().requires_grad_(False)
         self._body = model.feature_layers()
         self._arguments = self._transform = None
-        if _has_hooks(model):
+        if Reading(model.modules()).has_hooks():
             return
         self._body = type(self._body)(*_fold(self._body))
         if run := _as_one_run(self._body, model.classifier):
             self._arguments = torch.cat([parameter.flatten() for parameter in run.parameters]), run.chain.key
-            if model.wpt is not None and type(model).bands is Network.bands:
+            if type(model.wpt) is WPT and type(model).bands is Network.bands:
                 self._transform = model.wpt.filters, model.wpt.level, model.wpt.order == "freq"
 
     def __call__(self, windows: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,10 +47,6 @@ class FrozenNetwork:
                 return chain_classify(windows, *self._arguments, *self._transform)
         features = self._body(model.bands(windows))
         return model.classify(features), features
-
-
-def _has_hooks(model: Network) -> bool:
-    return Reading(model.modules()).has_hooks()
 
 
 def _fold(layers: nn.Sequential) -> list[nn.Module]:

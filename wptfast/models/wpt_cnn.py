@@ -46,11 +46,13 @@ class WPTCNN(Network):
             layers += [*convolution(channels, channels), nn.MaxPool2d((1, 2)), nn.ReLU(inplace=True)]
         layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels, num_classes)]
 
-        wpt = WPT(wavelet, level, learnable=learnable, taps=TAPS if wavelet in ("haar", "db1", "db2", "db3") else None)
+        own_taps = WPT(wavelet, level).filters.shape[-1]
+        wpt = WPT(wavelet, level, learnable=learnable, taps=max(own_taps, TAPS))
         min_window = 2 ** (level + len(STAGE_CHANNELS))
         super().__init__(wpt, nn.Sequential(*layers), in_channels=in_channels, min_window=min_window)
 
     def bands(self, windows: Tensor) -> Tensor:
         """(batch, channels, bands, time), stored channels-last: the layout then carries through every layer."""
-        image = super().bands(windows).unflatten(1, (self.in_channels, -1))
-        return image.to(memory_format=torch.channels_last)
+        pixels = super().bands(windows).unflatten(1, (self.in_channels, -1)).movedim(1, -1)
+        # Unlike `contiguous`, flattening also restrides a single channel; unlike `to`, it works under vmap.
+        return pixels.flatten(1).unflatten(1, pixels.shape[1:]).movedim(-1, 1)

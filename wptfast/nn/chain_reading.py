@@ -49,7 +49,8 @@ class Reading:
         watched: list[tuple[dict, str]] = []
         for layer in self._layers:
             watched += [(vars(layer), name) for name in ("forward", *_SETTINGS.get(type(layer), ()))]
-            watched += [(tensors, name) for tensors in (layer._parameters, layer._buffers) for name in tensors]
+            if type(layer) in _SETTINGS:
+                watched += [(tensors, name) for tensors in (layer._parameters, layer._buffers) for name in tensors]
         self._places = tuple(zip(*watched, strict=True)) or ((), ())
         self._values = list(map(dict.get, *self._places))
         self._hook_places = [vars(layer) for layer in self._layers for _ in _HOOKS], _HOOKS * len(self._layers)

@@ -42,7 +42,7 @@ class Chain:
     @cached_property
     def key(self) -> str:
         """The chain as one string, which crosses the dispatcher far faster than a hundred numbers."""
-        return json.dumps([self.stages, self.average])
+        return json.dumps([self.stages, self.average], separators=(",", ":"))
 
     @staticmethod
     @lru_cache(maxsize=64)
