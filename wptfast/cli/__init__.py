@@ -9,10 +9,18 @@ from wptfast.cli.evaluate import Evaluate
 from wptfast.cli.export import Export
 from wptfast.cli.info import Info
 from wptfast.cli.predict import Predict
+from wptfast.cli.reproduce import Reproduce
 from wptfast.cli.train import Train, parse_train
 from wptfast.errors import InputError
 
-COMMANDS = {"train": Train, "evaluate": Evaluate, "predict": Predict, "export": Export, "info": Info}
+COMMANDS = {
+    "train": Train,
+    "evaluate": Evaluate,
+    "predict": Predict,
+    "export": Export,
+    "reproduce": Reproduce,
+    "info": Info,
+}
 _INTERRUPTED = 130
 
 

@@ -1,0 +1,15 @@
+"""Experiments by name."""
+
+from wptfast.errors import InputError
+from wptfast.experiments.experiment import Experiment
+from wptfast.experiments.xiong import experiments as xiong
+
+EXPERIMENTS: dict[str, Experiment] = {
+    **xiong.EXPERIMENTS,
+}
+
+
+def find_experiment(name: str) -> Experiment:
+    if name not in EXPERIMENTS:
+        raise InputError(f"unknown experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
+    return EXPERIMENTS[name]
