@@ -120,7 +120,7 @@ def test_blocks_give_the_whole_signal_in_little_memory(tmp_path, suffix):
 def test_nan_is_named_by_its_place_in_the_file(tmp_path, suffix):
     signal = SIGNAL.copy()
     signal[1, 321] = np.nan
-    with pytest.raises(InputError, match=rf"run\{suffix}: sample 322 is NaN"):
+    with pytest.raises(InputError, match=rf"run\{suffix}: sample 322 of the signal is NaN"):
         list(read_blocks(write(tmp_path / f"run{suffix}", signal), block_samples=100))
 
 

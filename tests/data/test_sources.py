@@ -167,3 +167,15 @@ def test_mistakes_are_named(data, options, message):
 )
 def test_default_window(rate, rpm, window):
     assert load_dataset([LabelledRecording(Recording(A, rate), "a", rpm=rpm)]).default_window() == window
+
+
+def test_a_rate_given_for_a_set_is_for_the_files_that_state_none(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    np.save(tmp_path / "a/a.npy", A)
+    soundfile.write(tmp_path / "b/b.wav", B, 48000)
+    assert [item.recording.samples for item in load_dataset(tmp_path, sample_rate=12000).recordings] == [4000, 1000]
+    assert "the set is at 48000 Hz" in load_dataset(tmp_path, sample_rate=96000).notes[-1]
+    (tmp_path / "manifest.csv").write_text("path,label,sample_rate\nb/b.wav,b,12000")
+    with pytest.raises(InputError, match="48000 Hz, not the 12000 Hz given"):
+        load_dataset(tmp_path)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wptfast.data import read_recording
+from wptfast.data import read_blocks, read_recording
 from wptfast.errors import InputError
 
 RATE = 25600
@@ -118,8 +118,20 @@ def test_rate_above_the_table(read, line):
     assert read([line, "x", *COLUMN]).sample_rate == RATE
 
 
+@pytest.mark.parametrize(
+    ("heading", "unit"), [("a [ft/s^2]", "ft/s^2"), ("a_g", "g"), ("a / mm/s", "mm/s"), ("a (x)", None), ("a_x", None)]
+)
+def test_unit_in_a_heading(read, heading, unit):
+    assert read([heading, *COLUMN]).unit == unit
+
+
 def test_rate_is_never_guessed(read):
     assert read(["Sample rate: 25,600", "x", *COLUMN]).sample_rate is None
+    for heading in ("angle", "time (min)"):
+        recording = read(CLEAN.replace("time (s)", heading))
+        assert (len(recording.signal), recording.sample_rate) == (2, None)
+    with pytest.raises(InputError, match="too coarse"):
+        read(["time (s),x"] + [f"{index / RATE:.2f},{value}" for index, value in enumerate(COLUMN)])
     milliseconds = ["time,x"] + [f"{index * 1e3 / RATE:.4f},{value}" for index, value in enumerate(COLUMN)]
     with pytest.raises(InputError, match="no stated unit"):
         read(milliseconds)
@@ -144,7 +156,7 @@ def test_a_bad_cell_is_named_by_file_and_row(read, cell, index):
         (["x", *COLUMN[:5], "nan", *COLUMN[5:]], "row 7, column x"),
         ([HEADER, *ROWS[:500], *ROWS[501:]], "does not advance evenly at row 502"),
         ([HEADER, *ROWS[:500], ROWS[500] + ",5", *ROWS[501:]], "row 502 has more cells"),
-        ([HEADER, *ROWS[:500], ROWS[500] + ",5,6,7", *ROWS[501:]], "502"),
+        ([HEADER, *ROWS[:500], ROWS[500] + ",5,6,7", *ROWS[501:]], "row 502 has more cells"),
         (CLEAN.replace(".", ","), "both between columns and as decimal marks"),
         (["x;y", "1,250;3", "980;-7"], "decimals or thousands"),
         (CLEAN.replace("time (s)", "Frequency (Hz)"), "spectrum"),
@@ -157,3 +169,28 @@ def test_a_bad_cell_is_named_by_file_and_row(read, cell, index):
 def test_ambiguous_or_damaged_tables_name_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("page_rows", [100, 199])
+@pytest.mark.parametrize(("lines", "channel"), [([HEADER, *ROWS], None), (ROWS, [1, 2])], ids=["header", "bare"])
+def test_a_long_table_is_read_page_by_page(read, tmp_path, monkeypatch, page_rows, lines, channel):
+    monkeypatch.setattr("wptfast.data.readers.text.PAGE_ROWS", page_rows)
+    recording = read(lines, "utf-8-sig", channel=channel)
+    assert_array_equal(recording.signal, SIGNAL)
+    assert recording.sample_rate == RATE
+    assert max(block.samples for block in read_blocks(tmp_path / "run.csv", channel=channel)) < 1.25 * page_rows
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([HEADER, *ROWS[:100], *ROWS[101:]], "evenly at row 102"),
+        (["x", *COLUMN[:99], "", *COLUMN[99:]], "row 101 is empty"),
+        ([HEADER, *ROWS[:100], *ROWS[101::2]], "rate or its channels change after sample 100"),
+    ],
+    ids=["gap", "blank", "rate"],
+)
+def test_nothing_hides_between_pages(read, monkeypatch, lines, message):
+    monkeypatch.setattr("wptfast.data.readers.text.PAGE_ROWS", 100)
+    with pytest.raises(InputError, match=message):
+        read(lines)

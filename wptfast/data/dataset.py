@@ -9,12 +9,14 @@ from statistics import mode
 
 import numpy as np
 
-from wptfast.data.recording import MAX_VALUES, Recording, required_rate
+from wptfast.data.recording import Recording, required_rate
 from wptfast.data.repeats import find_repeats
 from wptfast.data.spec import SignalSpec, conform
 from wptfast.data.units import standard_unit
 from wptfast.errors import InputError
 
+MAX_VALUES = 2**30
+"""The most samples, over all channels and recordings, in one data set."""
 SMALLEST_WINDOW = 1024
 WINDOW_TURNS = 2
 WINDOW_SECONDS_AT_UNKNOWN_SPEED = 0.08

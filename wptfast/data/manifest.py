@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wptfast.data.dataset import LabelledRecording
-from wptfast.data.readers import naming_errors, read_recording, require_file
+from wptfast.data.readers import RateConflictError, naming_errors, read_recording, require_file
 from wptfast.data.readers.text import decode
 from wptfast.data.recording import Channel
 from wptfast.data.units import standard_unit
@@ -49,7 +49,13 @@ class Entry:
     def read(self, channel: Channel = None, sample_rate: float | None = None) -> LabelledRecording:
         """`channel` and `sample_rate` stand in where the entry gives none."""
         channel = channel if self.channel is None else self.channel
-        recording = read_recording(self.path, channel=channel, sample_rate=self.sample_rate or sample_rate)
+        try:
+            recording = read_recording(self.path, channel=channel, sample_rate=self.sample_rate or sample_rate)
+        except RateConflictError:
+            if self.sample_rate:
+                raise
+            # One rate given for a whole set is meant for the files that state none.
+            recording = read_recording(self.path, channel=channel)
         if self.unit and recording.unit and standard_unit(self.unit) != standard_unit(recording.unit):
             raise InputError(f"{self.path}: it states the unit {recording.unit}, but the manifest says {self.unit}")
         recording = replace(recording, unit=self.unit or recording.unit)
@@ -60,7 +66,7 @@ def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
     """The entries of a manifest, with paths taken relative to it, and a note of any columns passed over."""
     with naming_errors(path, "a manifest"):
         require_file(path, MAX_MANIFEST_BYTES)
-        rows, unknown = _rows(decode(path))
+        rows, unknown = _rows(str(decode(path.read_bytes())))
         if not rows:
             raise InputError("it lists no recordings")
         for column in ("path", "label", *_ALL_ROWS_OR_NONE):

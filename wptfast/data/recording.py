@@ -15,8 +15,6 @@ Channel = str | int | Sequence[str | int] | None
 """A channel's name, its zero-based index among the signals, or a list of them. None means all."""
 
 MAX_CHANNELS = 64
-MAX_VALUES = 2**30
-"""The most samples, over all channels, held in memory as one recording or one data set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,7 @@ def finite_signal(rows: ArrayLike, source: str, first_sample: int = 0) -> Signal
     finite = np.isfinite(signal)
     if not finite.all():
         sample = first_sample + int(finite.all(axis=0).argmin()) + 1
-        raise InputError(f"{source}: sample {sample} is NaN or infinite; repair the gap or cut the recording there")
+        raise InputError(f"sample {sample} of {source} is NaN or infinite; repair the gap or cut the recording there")
     return signal
 
 

@@ -67,7 +67,11 @@ def _from_path(path: Path, channel: Channel, sample_rate: float | None, spec: Si
         # A manifest wins over subfolders: passing it over would lose its groups and conditions.
         path = next((file for file in sorted(path.iterdir()) if file.name.casefold() == "manifest.csv"), path)
     entries, notes = list_class_folders(path) if path.is_dir() else read_manifest(path)
-    return build_dataset(str(path), (entry.read(channel, sample_rate) for entry in entries), spec, notes)
+    dataset = build_dataset(str(path), (entry.read(channel, sample_rate) for entry in entries), spec, notes)
+    if spec is None and sample_rate not in (None, dataset.spec.sample_rate):
+        note = f"--sample-rate is only for files that state none; the set is at {dataset.spec.sample_rate:g} Hz."
+        return replace(dataset, notes=(*dataset.notes, note))
+    return dataset
 
 
 def _from_mapping(arrays: Mapping[str, Any]) -> Iterator[LabelledRecording]:

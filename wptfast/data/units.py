@@ -18,6 +18,7 @@ _SPELLINGS = {
     "ns": r"ns|nanoseconds?",
 }
 _OTHER_UNITS = {"mg", "mv", "pa", "n", "mm/s", "m/s", "in/s", "ips", "mm", "um", "µm", "mil", "rpm", "counts"}
+_RATE_OF_CHANGE = re.compile(r"[^\W\d_]+/s(ec)?(\^?2|²)?")
 
 
 def standard_unit(unit: str) -> str:
@@ -28,7 +29,7 @@ def standard_unit(unit: str) -> str:
 
 def is_unit(text: str) -> bool:
     """Whether `text` is a unit that vibration recordings commonly carry."""
-    return standard_unit(text) in _SPELLINGS or text.casefold() in _OTHER_UNITS
+    return standard_unit(text) in _SPELLINGS or text.casefold() in _OTHER_UNITS or bool(_RATE_OF_CHANGE.fullmatch(text))
 
 
 def conversion_factor(unit: str | None, target: str | None, source: str) -> float:

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,20 @@ from wptfast.data.readers.arrays import open_matlab, open_numpy
 from wptfast.data.readers.instruments import open_lvm, open_tdms, open_uff, open_wav
 from wptfast.data.readers.text import open_text
 from wptfast.data.readers.traces import Contents, Trace, choose
-from wptfast.data.recording import MAX_VALUES, Channel, Recording, checked_rate, finite_signal
+from wptfast.data.recording import Channel, Recording, checked_rate, finite_signal
+from wptfast.data.spec import RATE_TOLERANCE
 from wptfast.data.units import standard_unit
 from wptfast.errors import InputError
 
 MAX_FILE_BYTES = 2**30
-"""The limit for formats that have to be read whole."""
+"""The limit for a file that is read whole."""
 BLOCK_SAMPLES = 2**20
 # LabVIEW writes the interval of 51.2 kHz as 0.000020, which is 2.4% off.
 _STATED_RATE_TOLERANCE = 0.03
+
+
+class RateConflictError(InputError):
+    """A file states another sample rate than the one given."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class _Format:
     reads_in_blocks: bool = False
 
 
-_TEXT = _Format("a text table", open_text, (".csv", ".tsv", ".txt", ".dat", ".asc", ""))
+_TEXT = _Format("a text table", open_text, (".csv", ".tsv", ".txt", ".dat", ".asc", ""), reads_in_blocks=True)
 _FORMATS = (
     _TEXT,
     _Format("a MATLAB file", open_matlab, (".mat",)),
@@ -62,8 +68,8 @@ def read_recording(
     `sample_rate`, in Hz, is for a file that does not state it; one that contradicts the file is refused.
     Integer WAV is scaled to ±1.
     """
-    (recording,) = read_blocks(path, channel=channel, sample_rate=sample_rate, block_samples=None)
-    return recording
+    blocks = list(_read(Path(path), channel, sample_rate, None))
+    return replace(blocks[0], signal=np.hstack([block.signal for block in blocks])) if blocks[1:] else blocks[0]
 
 
 def read_blocks(
@@ -71,25 +77,34 @@ def read_blocks(
     *,
     channel: Channel = None,
     sample_rate: float | None = None,
-    block_samples: int | None = BLOCK_SAMPLES,
+    block_samples: int = BLOCK_SAMPLES,
 ) -> Iterator[Recording]:
-    """`read_recording` as consecutive blocks. Of a WAV, NPY or TDMS file, only one block is in memory at a time."""
-    path, source = Path(path), str(path)
-    kind = _BY_SUFFIX.get(path.suffix.lower(), _TEXT)
-    with ExitStack() as resources:
-        with naming_errors(path, kind.name):
-            require_file(path, math.inf if kind.reads_in_blocks else MAX_FILE_BYTES)
-            traces = choose(kind.open(path, resources), channel)
-            samples = len(traces[0].values)
-            step = min(block_samples or samples, samples)
-            if not 0 < step * len(traces) <= MAX_VALUES:
-                raise InputError(f"it holds {samples * len(traces):,} samples; 1 to {MAX_VALUES:,} can be read at once")
-            rate = _agreed_rate(traces[0], sample_rate)
-        rate, names = checked_rate(rate, source), tuple(trace.name for trace in traces)
-        for start in range(0, samples, step):
-            with naming_errors(path, kind.name), np.errstate(over="ignore"):
-                rows = np.stack([trace.values[start : start + step] for trace in traces], dtype=np.float32)
-            yield Recording(finite_signal(rows, source, start), rate, _unit(traces), names, source)
+    """`read_recording` in blocks of at most `block_samples`. Text, WAV, NPY and TDMS may then be of any length."""
+    return _read(Path(path), channel, sample_rate, block_samples)
+
+
+def _read(path: Path, channel: Channel, sample_rate: float | None, block_samples: int | None) -> Iterator[Recording]:
+    kind, source = _BY_SUFFIX.get(path.suffix.lower(), _TEXT), str(path)
+    sample_rate, done, first = checked_rate(sample_rate, source), 0, None
+    with naming_errors(path, kind.name), ExitStack() as resources:
+        require_file(path, math.inf if block_samples and kind.reads_in_blocks else MAX_FILE_BYTES)
+        contents = kind.open(path, resources)
+        for page in chain([contents], contents.later):
+            traces = choose(page, channel)
+            samples, rate = len(traces[0].values), _agreed_rate(traces[0], sample_rate)
+            if samples == 0:
+                raise InputError("it holds no samples")
+            names = tuple(trace.name for trace in traces)
+            first = first or (rate, names)
+            if names != first[1] or not math.isclose(rate or 0, first[0] or 0, rel_tol=RATE_TOLERANCE):
+                raise InputError(f"its rate or its channels change after sample {done}; cut the recording there")
+            step = block_samples or samples
+            for start in range(0, samples, step):
+                signal = finite_signal(
+                    [trace.values[start : start + step] for trace in traces], "the signal", done + start
+                )
+                yield Recording(signal, checked_rate(first[0], "its header"), _unit(traces), names, source)
+            done += samples
 
 
 @contextmanager
@@ -98,7 +113,7 @@ def naming_errors(path: Path, format_name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except MemoryError:
         raise
     except Exception as error:
@@ -122,7 +137,7 @@ def _agreed_rate(trace: Trace, given: float | None) -> float | None:
             raise InputError(f"{trace.rate_problem}; repair it, or give --sample-rate to use the samples as they are")
         return stated
     if stated is not None and not math.isclose(stated, given, rel_tol=_STATED_RATE_TOLERANCE):
-        raise InputError(f"it states a sample rate of {stated:g} Hz, not the {given:g} Hz given")
+        raise RateConflictError(f"it states a sample rate of {stated:g} Hz, not the {given:g} Hz given")
     return given
 
 

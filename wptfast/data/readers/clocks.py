@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,13 @@ _TIME_NAME = re.compile(
     r"(.*\.)?(t|(elapsed|rel(ative)?|date)?[ _]?time[ _]?(stamps?|vector)?|times|sec(ond)?s?|zeit|temps|tiempo|时间)"
 )
 _INDEX_NAME = re.compile(r"index|idx|#|no\.?|nr\.?|row|sample[ _]?(no\.?|number|index)|unnamed: 0")
+# A rising column under any other name may be an angle or a distance, and gives no rate.
+_MAY_BE_TIME = re.compile(r"x?|\d+|.*\[\d+\]|[^(\[]*time[^(\[]*")
 # No vibration rises for this long without falling once.
 _SHORTEST_RAMP = 8
 # Time with no unit is in seconds only if that gives a rate fit for vibration. In milliseconds 51.2 kHz looks like 51.2.
 _LOWEST_RATE_WITHOUT_UNIT = 100
+_LARGEST_DOUBT = 0.005
 
 
 def is_time_name(name: str) -> bool:
@@ -41,23 +45,24 @@ def apply_clocks(
     elif len(clocks) == len(traces) == 1 and not _only_rises(traces[0]):
         clocks = []
 
-    timing: dict[int, tuple[float | None, str | None]] = {}
-    for clock in clocks:
-        if clock.problem:
-            raise InputError(clock.problem)
-        if standard_unit(clock.unit or "") == "Hz" or _bare_name(clock).startswith("freq"):
-            raise InputError(f"{clock.name} is a frequency axis, so this is a spectrum and not a time signal")
-        if timing.get(len(clock.values), (None, None)) == (None, None):
-            timing[len(clock.values)] = _rate(clock, place)
-
+    timing = {len(clock.values): _timing(clock, place) for clock in sorted(clocks, key=_precedence)}
     result = []
     for trace in traces:
         if trace not in clocks:
-            rate, problem = timing.get(len(trace.values), (None, None))
-            result.append(replace(trace, sample_rate=rate or trace.sample_rate, rate_problem=problem))
+            result.append(replace(trace, **timing.get(len(trace.values), {})))
         elif keep_positions:
             result.append(replace(trace, problem=f"column {trace.name} is a time or index column, not a signal"))
     return result
+
+
+def _precedence(clock: Trace) -> tuple[bool, ...]:
+    """Among clocks of one length, the highest is believed. One that counts in ones is an index."""
+    counts = bool((np.diff(clock.values[:2]) == 1).all())
+    return _is_frequency(clock), _is_time(clock), clock.unit is not None, not counts
+
+
+def _is_frequency(trace: Trace) -> bool:
+    return standard_unit(trace.unit or "") == "Hz" or _bare_name(trace).startswith("freq")
 
 
 def _bare_name(trace: Trace) -> str:
@@ -76,11 +81,23 @@ def _only_rises(trace: Trace) -> bool:
     return all((part[1:] >= part[:-1]).all() for part in parts) and bool(trace.values[-1] > trace.values[0])
 
 
-def _rate(clock: Trace, place: Callable[[int], str]) -> tuple[float | None, str | None]:
-    """The rate that a clock gives, or why a column that claims to be time gives none."""
-    seconds = SECONDS.get(standard_unit(clock.unit)) if clock.unit else 1.0
-    if seconds is None or len(clock.values) < 2:
-        return None, None
+def _timing(clock: Trace, place: Callable[[int], str]) -> dict[str, Any]:
+    """What a clock says of the traces beside it: their rate, why it gives none, or that they cannot be used."""
+    if clock.problem:
+        return {"problem": clock.problem}
+    if _is_frequency(clock):
+        return {"problem": f"{clock.name} is a frequency axis, so this is a spectrum and not a time signal"}
+    may_be_time = _is_time(clock) or _MAY_BE_TIME.fullmatch(_bare_name(clock))
+    seconds = SECONDS.get(standard_unit(clock.unit or "s"))
+    if not may_be_time or seconds is None or len(clock.values) < 2:
+        return {}
+    try:
+        return {"sample_rate": _rate(clock, seconds, place)}
+    except InputError as error:
+        return {"rate_problem": f"{clock.name} {error}"} if _is_time(clock) else {}
+
+
+def _rate(clock: Trace, seconds: float, place: Callable[[int], str]) -> float:
     times = (np.asarray(clock.values[:], np.float64) - float(clock.values[0])) * seconds
     steps = np.diff(times)
     forward = steps[steps > 0]
@@ -88,16 +105,14 @@ def _rate(clock: Trace, place: Callable[[int], str]) -> tuple[float | None, str 
     usual = np.quantile(forward, 0.99, method="lower") if len(forward) else -1.0
     broken = ~((steps >= 0) & (steps <= 1.75 * usual))
     if broken.any():
-        problem = (
-            f"{clock.name} does not advance evenly at {place(int(broken.argmax()) + 1)}, so samples may be missing"
-        )
-        return None, problem if _is_time(clock) else None
+        raise InputError(f"does not advance evenly at {place(int(broken.argmax()) + 1)}, so samples may be missing")
 
     rate = len(steps) / times[-1]
     if not clock.unit and rate < _LOWEST_RATE_WITHOUT_UNIT * (1 - 1e-6):
-        problem = f"{clock.name} steps by {1 / rate:.6g} in no stated unit (name it as in 'time (ms)')"
-        return None, problem if _is_time(clock) else None
+        raise InputError(f"steps by {1 / rate:.6g} in no stated unit (name it as in 'time (ms)')")
     # The column's rounding leaves the rate this uncertain; take the roundest rate that agrees with it.
     doubt = 2 * np.abs(times - np.arange(len(times)) / rate).max() / times[-1] + 1e-9
+    if doubt > _LARGEST_DOUBT:
+        raise InputError("is too coarse or too uneven to give the sample rate")
     rounded = (float(f"{rate:.{digits}g}") for digits in range(3, 18))
-    return next(candidate for candidate in rounded if abs(candidate / rate - 1) <= doubt), None
+    return next(candidate for candidate in rounded if abs(candidate / rate - 1) <= doubt)

@@ -79,7 +79,7 @@ def open_lvm(path: Path, resources: ExitStack) -> Contents:
     import lvm_read
     import pandas as pd
 
-    text = decode(path).replace("\r\n", "\n").rstrip()
+    text = str(decode(path.read_bytes())).replace("\r\n", "\n").rstrip()
     first = _LVM_COLUMN_NAMES.search(text)
     if first is None:
         raise InputError("it has no X_Value row above its numbers, as an LVM file does")

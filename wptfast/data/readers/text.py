@@ -1,12 +1,11 @@
-"""CSV, TSV and plain text tables."""
+"""CSV, TSV and plain text tables, read a page of rows at a time."""
 
-import io
 import re
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
@@ -18,33 +17,93 @@ from wptfast.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from charset_normalizer import CharsetMatch
 
+PAGE_ROWS = 2**19
 _HEAD_LINES = 400
-_HEAD_CHARACTERS = 2**20
+_HEAD_BYTES = 2**18
 # A table has too few letters to tell code pages apart, so only those that instruments and spreadsheets write compete.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "gb18030"]
 
 
-def decode(path: Path) -> str:
-    from charset_normalizer import from_path
+def decode(content: bytes) -> "CharsetMatch":
+    """The text (its `str`) and the encoding of `content`."""
+    from charset_normalizer import from_bytes
 
-    text = from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if text is None:
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
         raise InputError("it is not text in UTF-8, UTF-16, Windows-1252 or GB 18030")
-    return str(text)
+    return match
 
 
 def open_text(path: Path, resources: ExitStack) -> Contents:
-    text = decode(path).replace("\N{MINUS SIGN}", "-")
-    if "\0" in text:
+    with path.open("rb") as raw:
+        head = raw.read(_HEAD_BYTES)
+    if len(head) == _HEAD_BYTES:  # End on a line's end and an even byte, so as not to cut a character.
+        head = head[: (head.rfind(b"\n") + 1) // 2 * 2 or None]
+    text = decode(head)
+    if "\0" in str(text):
         raise InputError("it is not a text table, and its extension names no other known format")
-    head = list(islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), _HEAD_LINES))
-    layout = find_layout([line.rstrip("\r\n") for line in head])
+    lines = re.split(r"\r\n|\r|\n", str(text).replace("\N{MINUS SIGN}", "-"), maxsplit=_HEAD_LINES)
+    layout = find_layout(lines[:_HEAD_LINES])
     if len(layout.numeric) > 2 * MAX_CHANNELS:
         raise InputError(f"it has {len(layout.numeric)} columns of numbers; save one sample per row")
-    # The lines above are blanked, not cut: a stray quote in them does no harm, and the parser's line numbers hold.
-    table = _parse(("\n" * layout.start + text[sum(map(len, head[: layout.start])) :]).encode(), layout)
 
+    file = resources.enter_context(path.open(encoding=text.encoding, errors="replace"))
+    for _ in range(layout.start):  # Skipped here, where a stray quote in a title does no harm.
+        file.readline()
+    pages = _pages(_chunks(file, layout), layout)
+    return replace(next(pages), later=pages)
+
+
+def _chunks(file: TextIO, layout: Layout) -> Iterator["pd.DataFrame"]:
+    """The rows that are not blank, indexed by their line number in the file."""
+    import pandas as pd
+
+    try:
+        for chunk in pd.read_csv(
+            file,
+            sep=layout.separator,
+            decimal=layout.decimal,
+            names=range(layout.width + 1),  # The spare one catches a row that a stray separator pushed to the right.
+            index_col=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+            chunksize=PAGE_ROWS,
+        ):
+            chunk.index += layout.start + 1
+            filled = chunk.notna().to_numpy()
+            if filled[:, -1].any():
+                raise InputError(f"row {chunk.index[filled[:, -1].argmax()]} has more cells than the other rows")
+            yield chunk[filled.any(axis=1)]
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise InputError(f"row {layout.start + int(line[1])} has more cells than the other rows") from error
+        raise
+
+
+def _pages(chunks: Iterator["pd.DataFrame"], layout: Layout) -> Iterator[Contents]:
+    """Each page is checked with the last row of the one before, so that no gap can hide between them."""
+    import pandas as pd
+
+    page, repeated = next(chunks), 0
+    for chunk in chunks:
+        # A short last chunk joins the page before it: alone it could not tell a clock from a signal.
+        if len(chunk) > PAGE_ROWS // 4:
+            yield _contents(page, layout, repeated)
+            page, repeated = page.iloc[-1:], 1
+        page = pd.concat([page, chunk])
+    yield _contents(page, layout, repeated)
+
+
+def _contents(table: "pd.DataFrame", layout: Layout, repeated: int) -> Contents:
+    spacing = np.diff(table.index)
+    if layout.width == 1 and (spacing != spacing[:1]).any():
+        row = table.index[spacing.argmax()] + 1
+        raise InputError(f"row {row} is empty, which in a single column may be a lost sample; fill it in or delete it")
     traces = []
     for column in range(layout.width):
         heading = layout.headings[column] if layout.headings and column < len(layout.headings) else None
@@ -55,37 +114,10 @@ def open_text(path: Path, resources: ExitStack) -> Contents:
         elif layout.headings is None and column < layout.numeric[-1]:
             traces.append(Trace(str(column), (), problem=f"column {column} holds no numbers"))
     traces = apply_clocks(traces, lambda index: f"row {table.index[index]}", keep_positions=layout.headings is None)
-    if layout.sample_rate:
-        traces = [replace(trace, sample_rate=layout.sample_rate) for trace in traces]
-    return Contents(traces, must_choose=layout.headings is None)
-
-
-def _parse(body: bytes, layout: Layout) -> "pd.DataFrame":
-    """The rows that are not blank, indexed by their line number in the file."""
-    import pandas as pd
-
-    table = pd.read_csv(
-        io.BytesIO(body),
-        sep=layout.separator,
-        decimal=layout.decimal,
-        names=range(layout.width + 1),  # The spare one catches a row that a stray separator pushed to the right.
-        index_col=False,
-        skiprows=layout.start,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
+    return Contents(
+        [replace(t, values=t.values[repeated:], sample_rate=layout.sample_rate or t.sample_rate) for t in traces],
+        must_choose=layout.headings is None,
     )
-    table.index += layout.start + 1
-    filled = table.notna().to_numpy()
-    if filled[:, -1].any():
-        raise InputError(f"row {table.index[filled[:, -1].argmax()]} has more cells than the other rows")
-    rows = np.flatnonzero(filled.any(axis=1))
-    if layout.width == 1 and len(np.unique(np.diff(rows))) > 1:
-        row = table.index[rows[np.diff(rows).argmax()] + 1]
-        raise InputError(f"row {row} is empty, which in a single column may be a lost sample; fill it in or delete it")
-    return table if len(rows) == len(table) else table.iloc[rows]
 
 
 def _trace(cells: "pd.Series", heading: Heading, layout: Layout) -> Trace:
@@ -93,8 +125,9 @@ def _trace(cells: "pd.Series", heading: Heading, layout: Layout) -> Trace:
 
     numbers = cells
     if cells.dtype.kind not in "fiu":
-        swap = str.maketrans(",.", ".,") if layout.decimal == "," else {}
-        numbers = pd.to_numeric(cells.astype(str).str.translate(swap), errors="coerce")
+        # With decimal commas a point marks thousands, and must not pass for a decimal point.
+        plain = str.maketrans({"\N{MINUS SIGN}": "-"} | ({",": ".", ".": ","} if layout.decimal == "," else {}))
+        numbers = pd.to_numeric(cells.map(lambda c: c.translate(plain) if isinstance(c, str) else c), errors="coerce")
     values = numbers.to_numpy(np.float64)
     problem = None
     if not (finite := np.isfinite(values)).all():

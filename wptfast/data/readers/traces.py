@@ -1,7 +1,7 @@
 """What every format is read into, and the choice of channels from it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -35,6 +35,8 @@ class Contents:
     traces: Sequence[Trace]
     must_choose: bool = False
     """Whether nothing says that the traces are channels of one recording."""
+    later: Iterable["Contents"] = ()
+    """The following pages of the same traces, for a format that can only be read from start to end."""
 
 
 def choose(contents: Contents, channel: Channel) -> list[Trace]:
