@@ -3,7 +3,7 @@ import torch
 from chain.oracle import fused_calls
 
 from wptfast.errors import InputError
-from wptfast.models import MODELS, count_flops, count_parameters, create_model
+from wptfast.models import MODELS, count_flops, count_parameters, create_model, model_options
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,15 @@ def test_wpt_cnn_has_the_papers_size_and_an_eight_tap_filter():
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_keeps_the_convention(name):
     torch.manual_seed(0)
-    model = create_model(name, num_classes=3, in_channels=2, learnable=True)
+    learnable = {"learnable": True} if "learnable" in model_options(name) else {}
+    model = create_model(name, num_classes=3, in_channels=2, **learnable)
     windows = torch.randn(2, 2, model.min_window + 1)
 
     model(windows).square().sum().backward()
     groups = model.parameter_groups()
     assert [id(p) for group in groups.values() for p in group] == [id(p) for p in model.parameters()]
-    assert all(any(parameter.grad.any() for parameter in group) for group in groups.values())
+    assert all(any(parameter.grad.any() for parameter in group) for group in groups.values() if group)
+    assert bool(groups["filter"]) == bool(learnable)
 
     logits = model.eval()(windows)
     assert logits.shape == (2, 3)

@@ -2,10 +2,12 @@
 
 from wptfast.errors import InputError
 from wptfast.experiments.experiment import Experiment
+from wptfast.experiments.ma import experiments as ma
 from wptfast.experiments.xiong import experiments as xiong
 
 EXPERIMENTS: dict[str, Experiment] = {
     **xiong.EXPERIMENTS,
+    **ma.EXPERIMENTS,
 }
 
 

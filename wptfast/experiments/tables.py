@@ -40,9 +40,11 @@ class Table:
         return "\n\n".join([f"**{self.title}**", "\n".join(lines), *self.notes])
 
 
-def percent(fractions: Iterable[float], published: float | None = None, *, spread: bool = False) -> Cell:
+def percent(
+    fractions: Iterable[float], published: float | None = None, *, spread: bool = False, format: str = ".2f"
+) -> Cell:
     """The mean of `fractions` in percent and, with `spread`, their sample standard deviation."""
-    return mean((100 * fraction for fraction in fractions), published, spread=spread)
+    return mean((100 * fraction for fraction in fractions), published, spread=spread, format=format)
 
 
 def mean(values: Iterable[float], published: float | None = None, *, spread: bool = False, format: str = ".2f") -> Cell:

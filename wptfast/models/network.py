@@ -74,6 +74,9 @@ class Network(nn.Module):
             "linear": list(self.classifier.parameters()),
         }
 
+    def pretrain(self, windows: Callable[[], Tensor]) -> None:
+        """Is called once before training, with a function that gives scaled training windows. Most models need none."""
+
     def check_shape(self, shape: tuple[int, ...]) -> None:
         """Raises InputError unless a batch of this shape suits the model."""
         if len(shape) not in (2, 3):

@@ -6,14 +6,25 @@ from functools import partial
 from typing import Any
 
 from wptfast.errors import InputError
+from wptfast.models.framed import LSTMNetwork, StackedAutoEncoder
 from wptfast.models.light import CHANNELS, LightNetwork
 from wptfast.models.network import Network, require_integer
+from wptfast.models.plain_cnn import FoldedCNN, PlainCNN
+from wptfast.models.wdcnn import WDCNN
 from wptfast.models.wpt_cnn import WPTCNN
+from wptfast.models.wpt_resnet import WPTResNet
 
 MODELS: dict[str, Callable[..., Network]] = {
     "wpt-cnn": WPTCNN,
     "light": partial(LightNetwork, 2),
     **{f"light-{variant}": partial(LightNetwork, variant) for variant in CHANNELS},
+    "vgg": partial(FoldedCNN, 32, (2, 2)),
+    "cnn-2d": partial(FoldedCNN, 8, (1, 2)),
+    "cnn-1d": PlainCNN,
+    "wdcnn": WDCNN,
+    "wpt-resnet": WPTResNet,
+    "lstm": LSTMNetwork,
+    "sae": StackedAutoEncoder,
 }
 
 

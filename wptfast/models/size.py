@@ -1,27 +1,35 @@
-"""The size of a model, counted as Ma et al. count it: convolutions and linear layers only."""
+"""The size of a model, counted as Ma et al. count it: convolutions, linear and recurrent layers only."""
 
 import copy
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from wptfast.models.network import Network
 
 
 def count_parameters(model: Network) -> int:
     """Weights and biases, without batch normalisation and the wavelet filter."""
-    weighted = (layer for layer in model.layers if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear))
-    return sum(parameter.numel() for layer in weighted for parameter in layer.parameters())
+    return sum(parameter.numel() for layer in _weighted(model) for parameter in layer.parameters())
 
 
 def count_flops(model: Network, window: int = 1024) -> int:
     """Two operations per multiply-add for one window of this many samples, without the transform."""
     probe = copy.deepcopy(model).to("cpu", torch.float32).eval()
-    flops = 0
+    multiplications = []
+
+    def count(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:
+        """Each weight is used once at each place of the output."""
+        weights = [parameter for parameter in layer.parameters() if parameter.dim() > 1]
+        places = output[0].shape[1] if isinstance(output, tuple) else output.numel() // len(weights[0])
+        multiplications.append(places * sum(weight.numel() for weight in weights))
+
+    for layer in _weighted(probe):
+        layer.register_forward_hook(count)
     with torch.no_grad():
-        maps = probe.bands(torch.zeros(1, model.in_channels, window))
-        for layer in probe.layers:
-            maps = layer(maps)
-            if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear):
-                flops += 2 * maps.numel() * layer.weight[0].numel()
-    return flops
+        probe(torch.zeros(1, model.in_channels, window))
+    return 2 * sum(multiplications)
+
+
+def _weighted(model: Network) -> list[nn.Module]:
+    return [layer for layer in model.layers.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear | nn.LSTM)]

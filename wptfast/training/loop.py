@@ -58,6 +58,8 @@ def fit(
         start: Continues from here, to the same result as an unbroken call.
         on_epoch: Gets the network as it was validated, and a checkpoint whose tensors change once it returns.
     """
+    if start is None:
+        network.pretrain(lambda: scaling(draw(torch.Generator().manual_seed(seed))[:]))
     optimizer = FlatAdamW(network, recipe)
     device = optimizer.rates.device
     eager = Step(network, optimizer, recipe, precision)

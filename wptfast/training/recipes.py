@@ -76,6 +76,9 @@ LIGHT = Recipe(
 )
 
 RECIPES = {"light": LIGHT, "wpt-cnn": WPT_CNN, "xiong-case-one": XIONG_CASE_ONE, "xiong-case-two": XIONG_CASE_TWO}
+# The networks that the papers compare theirs with. Xiong et al. train all of theirs alike.
+RECIPES |= dict.fromkeys(("vgg", "cnn-2d", "cnn-1d"), WPT_CNN)
+RECIPES |= dict.fromkeys(("wdcnn", "wpt-resnet", "lstm", "sae"), replace(LIGHT.with_learning_rate(2e-3), epochs=30))
 
 
 def default_recipe(model: str) -> Recipe:

@@ -44,7 +44,7 @@ class TrainSettings:
     """Decides the split, the initial weights and the windows."""
 
     model: str = "light"
-    """light, light-1 to light-7, or wpt-cnn."""
+    """light, light-1 to light-7, wpt-cnn or, to compare with, vgg, cnn-2d, cnn-1d, wdcnn, wpt-resnet, lstm or sae."""
     wavelet: str | None = None
     """A discrete PyWavelets name, such as db4."""
     level: int | None = None
@@ -56,7 +56,7 @@ class TrainSettings:
     first_kernel: int | None = None
     """Light models: the length of the first convolution."""
     batch_norm: bool | None = None
-    """wpt-cnn: normalise after each convolution."""
+    """wpt-cnn, vgg, cnn-2d and cnn-1d: normalise after each convolution."""
 
     recipe: str | None = None
     """light, wpt-cnn, xiong-case-one or xiong-case-two. By default, the model's own."""
