@@ -1,9 +1,10 @@
 """How far a window lies from everything seen in training.
 
 A classifier names a class for any input, often with confidence. This measure does not ask the classifier: it compares
-the shape of a window's spectrum with those of the training classes.
+the shape of a window's spectrum with those of the training classes and, where the model depends on it, its loudness.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,46 +15,59 @@ from wptfast.evaluation.inference import LabelledWindows, batches
 from wptfast.evaluation.scaling import Scaling
 from wptfast.ops import wpt
 
-# Stored runs hold statistics of `band_levels`, so these three belong to the run format.
+# Stored runs hold statistics of `describe`, so these belong to the run format.
 _WAVELET = "db8"
 _LEVEL = 5
-_FLOOR = 1e-6
+_SMALLEST_SHARE = 1e-6
+_SMALLEST_POWER = 1e-36
 
 _SHRINKAGE = 0.05
-_QUANTILE = 0.99
-_MARGIN = 1.5
+# The limit lies this many times further out than the distance that this share of the training windows stay within.
+_MARGIN, _QUANTILE = 1.5, 0.99
+_LOUDNESS_MARGIN_DB = 6
 
 
-def band_levels(windows: Tensor) -> Tensor:
-    """The logarithm of each wavelet packet band's share of its channel's power: (batch, channels × 32)."""
-    bands = wpt(Scaling("window")(windows), _WAVELET, _LEVEL)
-    return (torch.linalg.vector_norm(bands, dim=-1).square() / windows.shape[-1] + _FLOOR).log().flatten(1)
+def describe(windows: Tensor) -> tuple[Tensor, Tensor]:
+    """Logarithms of each band's share of its channel's power, (batch, channels × 32), and of that power."""
+    bands = wpt(windows - windows.mean(-1, keepdim=True), _WAVELET, _LEVEL)
+    powers = torch.linalg.vector_norm(bands, dim=-1).square() / windows.shape[-1]
+    total = powers.sum(-1, keepdim=True) + _SMALLEST_POWER
+    return (powers / total + _SMALLEST_SHARE).log().flatten(1), total.log().flatten(1)
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """One Gaussian of `band_levels` per class, all with the same covariance.
+    """One Gaussian of spectral shape per class, all with the same covariance, and a range of loudness.
 
     Attributes:
-        whitening: (levels, levels). Scaled so that the limit of what is familiar lies at distance 1.
-        centres: (classes, levels), whitened.
+        whitening: (shape, shape). Scaled so that the limit of what is familiar lies at distance 1.
+        centres: (classes, shape), whitened.
+        loudness: (2, channels). The middle of the familiar range, and its half-width, which may be infinite.
     """
 
     whitening: Tensor
     centres: Tensor
+    loudness: Tensor
 
     @classmethod
-    def fit(cls, windows: LabelledWindows) -> Self:
-        """`windows` hold every class."""
-        levels = torch.cat([band_levels(batch) for batch in batches(windows)]).cpu().double()
-        labels = windows.labels.cpu()
-        means = torch.stack([levels[labels == label].mean(0) for label in labels.unique()])
-        residuals = levels - means[labels]
+    def fit(cls, windows: LabelledWindows, scaling: Scaling) -> Self:
+        """`windows` are a class-balanced sample of what the model was trained on, under `scaling`."""
+        shapes, powers = (torch.cat(part).cpu().double() for part in zip(*map(describe, batches(windows)), strict=True))
+        present, labels = windows.labels.cpu().unique(return_inverse=True)
+        means = torch.stack([shapes[labels == label].mean(0) for label in range(len(present))])
+        residuals = shapes - means[labels]
         variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(residuals))
-        whitening = axes * (variances + _SHRINKAGE * variances.mean() + _FLOOR).rsqrt()
+        whitening = axes * (variances + _SHRINKAGE * variances.mean() + _SMALLEST_SHARE).rsqrt()
         whitening /= _MARGIN * (residuals @ whitening).norm(dim=1).quantile(_QUANTILE).clamp_min(1)
-        return cls(whitening.float(), (means @ whitening).float())
+
+        quietest, loudest = powers.aminmax(dim=0)
+        margin = math.inf if scaling.kind == "window" else math.log(10 ** (_LOUDNESS_MARGIN_DB / 10))
+        loudness = torch.stack([(loudest + quietest) / 2, (loudest - quietest) / 2 + margin])
+        return cls(whitening.float(), (means @ whitening).float(), loudness.float())
 
     def distance(self, windows: Tensor) -> Tensor:
-        """Mahalanobis distance from each raw window to the nearest class, (batch,). Above 1 is unfamiliar."""
-        return torch.cdist(band_levels(windows) @ self.whitening, self.centres).amin(1)
+        """From each raw window to the nearest class, (batch,). Above 1 is unfamiliar."""
+        shapes, powers = describe(windows)
+        middle, half_width = self.loudness
+        in_shape = torch.cdist(shapes @ self.whitening, self.centres).amin(1)
+        return torch.maximum(in_shape, ((powers - middle).abs() / half_width).amax(1))

@@ -18,6 +18,7 @@ from wptfast.evaluation.inference import LabelledWindows, batches
 from wptfast.evaluation.scaling import Scaling
 from wptfast.models import Network
 from wptfast.training import processes
+from wptfast.training.echo import add_echo
 from wptfast.training.hardware import Precision
 from wptfast.training.optimizer import FlatAdamW
 from wptfast.training.recipes import Recipe
@@ -87,8 +88,9 @@ def fit(
             for done in range(0, steps, _STEPS_PER_GATHER):
                 count = min(_STEPS_PER_GATHER, steps - done)
                 span = slice(first + done * batch, first + (done + count) * batch)
+                gathered = add_echo(windows[span], recipe.echo) if recipe.echo else windows[span]
                 for inputs, labels in zip(
-                    scaling(windows[span]).split(batch), windows.labels[span].split(batch), strict=True
+                    scaling(gathered).split(batch), windows.labels[span].split(batch), strict=True
                 ):
                     optimizer.rates.copy_(next(rates))
                     losses.append(step(inputs, labels))
@@ -134,7 +136,7 @@ def _own_share(windows: int, batch_size: int) -> tuple[int, int, int]:
 
 @contextmanager
 def _repeatable(device: torch.device, seed: int, epoch: int) -> Iterator[torch.Generator]:
-    """Seeds dropout for this epoch and process, and yields the windows' generator, which all processes share."""
+    """Seeds dropout and augmentation for this epoch and process. Yields the windows' generator, the same in all."""
     seeds = np.random.SeedSequence([seed, epoch]).generate_state(1 + processes.count()).tolist()
     on_gpu = device.type == "cuda"
     with (
@@ -143,8 +145,9 @@ def _repeatable(device: torch.device, seed: int, epoch: int) -> Iterator[torch.G
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         torch.enable_grad(),
     ):
-        dropout = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
-        dropout.manual_seed(seeds[1 + processes.rank()])
+        torch.default_generator.manual_seed(seeds[1 + processes.rank()])
+        if on_gpu:
+            torch.cuda.manual_seed(seeds[1 + processes.rank()])
         yield torch.Generator().manual_seed(seeds[0])
 
 

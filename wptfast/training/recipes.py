@@ -16,6 +16,7 @@ class Recipe:
         weight_decay: Decoupled from the gradient, as in AdamW. It spares the wavelet filter.
         penalty: The weight of (1 − ‖filter‖²)² in the loss, when the filter is learnable.
         averaging: If above 0, a moving average of the weights over about this many epochs is validated and kept.
+        echo: The strength of `add_echo` on training windows; 0 leaves them as they are.
         bfloat16: Whether the model gains from bfloat16 on hardware that has it.
     """
 
@@ -29,6 +30,7 @@ class Recipe:
     weight_decay: float = 0.0
     penalty: float = 0.1
     averaging: float = 0.0
+    echo: float = 0.0
     scaling: ScalingKind = "window"
     bfloat16: bool = False
 
@@ -73,6 +75,7 @@ LIGHT = Recipe(
     linear=Schedule(1e-2, "cosine"),
     filter=Schedule(1e-3, "cosine"),
     weight_decay=0.05,
+    echo=0.5,
 )
 
 RECIPES = {"light": LIGHT, "wpt-cnn": WPT_CNN, "xiong-case-one": XIONG_CASE_ONE, "xiong-case-two": XIONG_CASE_TWO}

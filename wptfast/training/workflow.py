@@ -25,8 +25,8 @@ from wptfast.training.settings import TrainSettings, parse_settings
 
 Stage = Literal["train", "refit"]
 
-_VALIDATION_WINDOWS_PER_CLASS = 100
-_FAMILIARITY_WINDOWS_PER_CLASS = 500
+VALIDATION_WINDOWS_PER_CLASS = 100
+FAMILIARITY_WINDOWS_PER_CLASS = 500
 
 
 class Listener:
@@ -112,7 +112,7 @@ def _require_same_settings(folder: RunFolder, stored: TrainSettings, chosen: Tra
 
 
 def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> Run:
-    validation = sample_of(job.source(job.split.validation), _VALIDATION_WINDOWS_PER_CLASS)
+    validation = sample_of(job.source(job.split.validation), VALIDATION_WINDOWS_PER_CLASS)
     tested, history = _fit_stage(job, folder, listener, "train", job.training, validation)
     delivered, seen = tested, job.training
     if job.settings.refit:
@@ -120,7 +120,8 @@ def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> Run:
         delivered, _ = _fit_stage(job, folder, listener, "refit", seen, None)
 
     def finish() -> None:
-        save_model(folder, delivered, Familiarity.fit(sample_of(seen, _FAMILIARITY_WINDOWS_PER_CLASS)))
+        familiarity = Familiarity.fit(sample_of(seen, FAMILIARITY_WINDOWS_PER_CLASS), job.config.preprocessing)
+        save_model(folder, delivered, familiarity)
         _write_results(job, folder, tested, history)
         for checkpoint in folder.checkpoints():
             checkpoint.unlink()

@@ -1,0 +1,56 @@
+"""Scoring a stored model, with an account of what it has already seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wptfast.data import Dataset, Segment
+from wptfast.errors import InputError
+from wptfast.evaluation.scores import Scores
+from wptfast.runs.config import RunConfig
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Scores, and the reasons to doubt them.
+
+    Attributes:
+        trained_on: The scored recordings whose samples were used to train the model or to choose its epoch.
+        known_groups: The scored physical bearings that it met there, in any recording.
+    """
+
+    data: str
+    notes: tuple[str, ...]
+    trained_on: tuple[str, ...]
+    known_groups: tuple[str, ...]
+    scores: Scores
+
+
+def stored_test_side(config: RunConfig, dataset: Dataset) -> list[Segment]:
+    """The run's test segments, found in `dataset` by their content."""
+    indices = {item.fingerprint: index for index, item in enumerate(dataset.recordings)}
+    rows = config.data.split["sides"]["test"]
+    for row in rows:
+        if row["fingerprint"] not in indices:
+            raise InputError(f"the test recording {row['source']} has changed or is gone; name the data with --data")
+    return [Segment(indices[row["fingerprint"]], row["start"], row["stop"]) for row in rows]
+
+
+def assess(config: RunConfig, dataset: Dataset, segments: Sequence[Segment], scores: Scores) -> Assessment:
+    """Recordings are matched by a hash of their samples, so a renamed copy is still recognised."""
+    used = [
+        row
+        for side, rows in config.data.split["sides"].items()
+        if side != "test" or config.settings.get("refit")
+        for row in rows
+    ]
+    scored = [(dataset.recordings[segment.recording], segment) for segment in segments]
+    trained_on = tuple(
+        item.source
+        for item, segment in scored
+        if any(
+            row["fingerprint"] == item.fingerprint and row["start"] < segment.stop and segment.start < row["stop"]
+            for row in used
+        )
+    )
+    groups = {item.group for item, _ in scored if item.group} & {row["group"] for row in used}
+    return Assessment(dataset.name, dataset.notes, trained_on, tuple(sorted(groups)), scores)
