@@ -1,0 +1,190 @@
+"""The measurements of gpu_check.py, one for each call. With `--device cpu` they are rehearsed on small sizes."""
+
+import argparse
+import json
+import platform
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+from conv_wpt import ConvWPT
+from torch.profiler import DeviceType, ProfilerActivity, profile
+
+import wptfast
+from wptfast import _C
+from wptfast.nn import WPT
+
+ROUNDS = 9
+ROUND_SECONDS = {"cuda": 0.03, "cpu": 0.001}
+REHEARSAL_ROWS = 2
+
+# batch, length, wavelet, level
+LARGE, SMALL = (16384, 1024, "db4", 3), (32, 1024, "db4", 3)
+OTHERS = [(1024, 4096, "db4", 6), (16, 2**20, "sym8", 5), (2**19, 32, "db2", 2), (16384, 1001, "db3", 4)]
+# Between them: full layers, short nodes, odd nodes, tiles, several passes, any tap count.
+AWKWARD = [(2200, 256, "db4", 3), (2, 64, "db8", 6), (5, 17, "db2", 3), (1, 36755, "db3", 4), (1, 17001, "db5", 9)]
+TOLERANCE = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
+
+
+def microseconds(calls, device):
+    """The median wall time of each call, Python included. The calls take turns, so that drift hits them alike."""
+    synchronize = getattr(torch, device).synchronize
+
+    def seconds(call, repeats):
+        synchronize()
+        began = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        synchronize()
+        return (time.perf_counter() - began) / repeats
+
+    for call in calls.values():
+        seconds(call, 3)
+    repeats = {name: 1 + int(ROUND_SECONDS[device] / seconds(call, 3)) for name, call in calls.items()}
+    rounds = [{name: seconds(call, repeats[name]) for name, call in calls.items()} for _ in range(ROUNDS)]
+    return {name: round(1e6 * statistics.median(times[name] for times in rounds), 2) for name in calls}
+
+
+def problem(case, device, dtype=torch.float32):
+    """A learnable layer, a signal and a gradient for the coefficients, the same on every device."""
+    batch, length, wavelet, level = case
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(batch, length, generator=generator).to(dtype)
+    gradient = torch.randn(batch, 2**level, -(-length // 2**level), generator=generator).to(dtype)
+    layer = WPT(wavelet, level, learnable=True).to(torch.promote_types(dtype, torch.float32))
+    return layer.to(device), x.to(device).requires_grad_(), gradient.to(device)
+
+
+def both_ways(layer, x, gradient):
+    coeffs = layer(x)
+    return coeffs.detach(), *torch.autograd.grad(coeffs, (x, layer.filters), gradient)
+
+
+def largest_difference(found, expected):
+    """Relative, in the norm."""
+    pairs = [(a.cpu().double(), b.cpu().double()) for a, b in zip(found, expected, strict=True)]
+    return torch.stack([(a - b).norm() / b.norm() for a, b in pairs]).max().item()
+
+
+def machine(device):
+    if not _C.HAS_CUDA and device == "cuda":
+        sys.exit("this build has no CUDA kernels")
+    name = torch.cuda.get_device_name() if device == "cuda" else "rehearsal on the CPU"
+    return {"device": name, "torch": torch.__version__, "cuda": torch.version.cuda, "python": platform.python_version()}
+
+
+def agreement(device):
+    """Every kernel against the CPU's. Small enough to run under compute-sanitizer."""
+    worst = {}
+    for dtype, tolerance in TOLERANCE.items():
+        for case in AWKWARD:
+            results = []
+            for layer, x, gradient in (problem(case, device, dtype), problem(case, "cpu", dtype)):
+                results.append([*both_ways(layer, x, gradient), layer.inverse(gradient, x.shape[-1]).detach()])
+            difference = largest_difference(*results)
+            if not difference <= tolerance:
+                sys.exit(f"{case} in {dtype} differs from the CPU by {difference}")
+            worst[str(dtype)] = max(worst.get(str(dtype), 0), difference)
+    return {"largest_difference": worst}
+
+
+def time_case(case, device):
+    layer, x, gradient = problem(case if device == "cuda" else (REHEARSAL_ROWS, *case[1:]), device)
+    naive, signal, filters, target = ConvWPT(layer), x.detach(), layer.filters.detach(), torch.empty_like(x)
+    difference = largest_difference(both_ways(layer, x, gradient), both_ways(naive, x, gradient))
+    if not difference < 1e-2:  # by default cuDNN may round to TF32
+        sys.exit(f"{case} differs from naive autograd by {difference}")
+    calls = {
+        "copy": partial(target.copy_, signal),
+        "forward": partial(wptfast.wpt, signal, filters, layer.level),
+        "inverse": partial(wptfast.iwpt, gradient, case[2]),
+        "forward_backward": partial(both_ways, layer, x, gradient),
+        "naive_forward_backward": partial(both_ways, naive, x, gradient),
+    }
+    times = microseconds(calls, device)
+    return {
+        "microseconds": times,
+        "share_of_copy_bandwidth": round(times["copy"] / times["forward"], 3),
+        "times_naive": round(times["naive_forward_backward"] / times["forward_backward"], 2),
+    }
+
+
+def speed(device):
+    results = {case: time_case(case, device) for case in [LARGE, SMALL, *OTHERS]}
+    targets = {
+        "large forward at 70% of a copy": results[LARGE]["share_of_copy_bandwidth"] >= 0.7,
+        "large forward + backward at 20 times naive": results[LARGE]["times_naive"] >= 20,
+        "small forward + backward at 5 times naive": results[SMALL]["times_naive"] >= 5,
+    }
+    return {"targets_met": targets} | {"{} x {} {} level {}".format(*case): each for case, each in results.items()}
+
+
+def device_events(call):
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as profiler:
+        call()
+        torch.cuda.synchronize()
+    events = [event for event in profiler.events() if event.device_type == DeviceType.CUDA]
+    return [(event.name.partition("(")[0].strip(), event.device_time) for event in events]
+
+
+def launches(device):
+    """What the GPU runs for one forward and backward pass, with microseconds: two kernels and one memset."""
+    results = {}
+    for case in (LARGE, SMALL):
+        call = partial(both_ways, *problem(case, device))
+        call()
+        results[f"batch {case[0]}"] = events = device_events(call)
+        kernels = [name for name, _ in events if not name.startswith("Memset")]
+        if len(kernels) != 2 or not all("wptfast::cuda" in name for name in kernels):
+            sys.exit(f"expected one launch each way, not {events}")
+    return results
+
+
+def training(device):
+    """A WPT-CNN step as `wptfast.train` takes it, with a fixed and a learnable filter."""
+    from wptfast.training.optimizer import FlatAdamW
+    from wptfast.training.recipes import default_recipe
+    from wptfast.training.step import GraphedStep, Step
+
+    on_gpu, recipe = device == "cuda", default_recipe("wpt-cnn")
+    batch = recipe.batch_size if on_gpu else REHEARSAL_ROWS
+    windows, labels = torch.randn(batch, 1024, device=device), torch.randint(10, (batch,), device=device)
+
+    def step(precision, graphed, learnable):
+        network = wptfast.models.create_model("wpt-cnn", num_classes=10, learnable=learnable).to(device)
+        eager = Step(network, FlatAdamW(network, recipe), recipe, precision)
+        return partial(GraphedStep(eager) if graphed else eager, windows, labels)
+
+    results = {}
+    for precision in ("bfloat16", "float32"):
+        for graphed in (True, False) if on_gpu else (False,):
+            calls = {"fixed": step(precision, graphed, False), "learnable": step(precision, graphed, True)}
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                times = microseconds(calls, device)
+            extra = times["learnable"] / times["fixed"] - 1
+            entry = {"microseconds": times, "extra_cost": round(extra, 4), "within_3_percent": extra <= 0.03}
+            results[f"{precision}, {'graph' if graphed else 'eager'}"] = entry
+    return results
+
+
+def short_run(device):
+    """The whole tool, from simulated data to a run folder."""
+    settings = {"model": "wpt-cnn", "epochs": 2} if device == "cuda" else {"epochs": 1, "windows_per_class": 8}
+    with tempfile.TemporaryDirectory() as folder:
+        metrics = wptfast.train(out=folder, device=device, **settings).metrics
+    return {"test_accuracy": metrics["test"]["accuracy"], "epoch_seconds": metrics["history"][-1]["seconds"]}
+
+
+MEASUREMENTS = {each.__name__: each for each in (machine, agreement, speed, launches, training, short_run)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measurement", choices=MEASUREMENTS)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--device", default="cuda", choices=ROUND_SECONDS)
+    options = parser.parse_args()
+    options.output.write_text(json.dumps(MEASUREMENTS[options.measurement](options.device)))
