@@ -136,5 +136,5 @@ def _positive_number(cell: str, place: str) -> float:
         raise InputError(f"{place}: the mark in {cell!r} could be for decimals or thousands; write it as in 25600")
     value = float(match[1].replace(",", ".")) * (1000 if match[2] else 1) if match else 0
     if not 0 < value < float("inf"):
-        raise InputError(f"{place}: {cell!r} is not a positive number")
+        raise InputError(f"{place}: {cell!r} is not a plain positive number, such as 25600")
     return value
