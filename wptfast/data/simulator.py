@@ -32,7 +32,7 @@ INNER_ORDER = _BALLS * (1 - CAGE_ORDER)
 
 # The modes of the tool, the spindle box, the outer ring, the inner ring and the contacts.
 _MODE_HZ = np.array([950.0, 2300.0, 4300.0, 7200.0, 10400.0])
-_MODE_DAMPING = np.array([0.04, 0.05, 0.06, 0.05, 0.06])
+_MODE_DAMPING = np.array([0.08, 0.08, 0.10, 0.08, 0.07])
 _ROLLING_PATH = (0.6, 0.8, 0.8, 0.7, 0.5)
 _CUTTING_PATH = (1.0, 0.6, 0.2, 0.1, 0.05)
 
@@ -91,10 +91,10 @@ class _Source:
 
 _FAULTS = {
     "normal": None,
-    "inner-race": _Source(_inner_race, (0.05, 0.1, 0.25, 1.0, 0.2), 2.5),
-    "outer-race": _Source(_outer_race, (0.05, 0.15, 1.0, 0.2, 0.1), 2.5),
-    "cage": _Source(_broken_cage, (0.2, 1.0, 0.3, 0.1, 0.05), 2.5),
-    "lubrication": _Source(_starved_film, (0.0, 0.05, 0.1, 0.25, 1.0), 2.0),
+    "inner-race": _Source(_inner_race, (0.05, 0.1, 0.25, 1.0, 0.2), 3.5),
+    "outer-race": _Source(_outer_race, (0.05, 0.15, 1.0, 0.2, 0.1), 3.5),
+    "cage": _Source(_broken_cage, (0.2, 1.0, 0.3, 0.1, 0.05), 3.5),
+    "lubrication": _Source(_starved_film, (0.0, 0.05, 0.1, 0.25, 1.0), 2.8),
 }
 
 
