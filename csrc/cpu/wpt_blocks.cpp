@@ -40,9 +40,7 @@ class Blocks {
       } else {
         along_time::split(descend(signal, deepest_parents()), leaves, tile_.owned_begin, filters_);
       }
-      if (direct) continue;
-      for (int64_t i = 0; i < leaves.count; ++i)
-        coeffs.write(first_leaf() + i * stored.pitch, leaves[i], leaves.length);
+      if (!direct) write_nodes(leaves, coeffs, first_leaf(), stored.pitch);
     }
   }
 
@@ -59,11 +57,7 @@ class Blocks {
         read_tile(grad_coeffs, nodes(spare_[levels_ % 2], levels_), columns_, 0);
       }
       for (int level = time_levels_ - 1; level >= 0; --level) ascend(level, grad_rows);
-      if (grad_rows.data == spare_[0]) {
-        for (int64_t i = 0; i < rows_; ++i) {
-          grad_signal.write(first_sample() + i * transform_.length, grad_rows[i], grad_rows.length);
-        }
-      }
+      if (grad_rows.data == spare_[0]) write_nodes(grad_rows, grad_signal, first_sample(), transform_.length);
       // Often enough that single-precision sums stay short.
       const bool flush = (block - range_.begin) % 16 == 15 || block + 1 == range_.end;
       if (signal.data && flush) flush_sums(tap_sums);
@@ -129,11 +123,11 @@ class Blocks {
     tile_ = make_tile(transform_.length, levels_, transform_.taps, pass_.tile_columns, tiled ? block % pass_.tiles : 0);
   }
 
-  // The block's nodes at a level, in scratch.
+  // The block's nodes at a level, in scratch. Rows that go straight to the lanes need no margins.
   Nodes<T> nodes(T* data, int level) const {
     const int64_t length = node_length(tile_.length, level);
     const bool ordered = transform_.freq_order && (level > 0 || pass_.rows_are_nodes);
-    return {data, rows_ << level, length, pitch(length), first_row_ << level, ordered};
+    return {data, rows_ << level, length, time_levels_ > 0 ? pitch(length) : length, first_row_ << level, ordered};
   }
 
   // The last step treats a leaf as one run of memory or, with subtrees, all the leaves under one root.
@@ -148,14 +142,21 @@ class Blocks {
   }
 
   Nodes<T> staged_leaves(T* data) const {
-    return {data, rows_ << time_levels_, leaf_run(), pitch(leaf_run()), 0, false};
+    Nodes<T> leaves = stored_leaves(data);
+    leaves.pitch = has_subtrees() || leaves.length >= kLanes<T> ? leaves.length : kLanes<T>;
+    return leaves;
   }
 
   Nodes<T> read_subtree_leaves(const Storage<T>& coeffs) const {
     if (coeffs.holds_sums() && leaf_run() >= kLanes<T>) return stored_leaves(coeffs.at(first_leaf()));
     const Nodes<T> leaves = staged_leaves(spare_[(time_levels_ + 1) % 2]);
-    for (int64_t i = 0; i < leaves.count; ++i) coeffs.read(first_leaf() + i * leaves.length, leaves[i], leaves.length);
+    coeffs.read(first_leaf(), leaves.data, leaves.count * leaves.length);
     return leaves;
+  }
+
+  static void write_nodes(const Nodes<T>& from, const Storage<T>& to, int64_t offset, int64_t pitch) {
+    if (from.pitch == from.length && pitch == from.length) return to.write(offset, from.data, from.count * pitch);
+    for (int64_t i = 0; i < from.count; ++i) to.write(offset + i * pitch, from[i], from.length);
   }
 
   // Where the gradient of the samples that the block owns goes: the tensor, or the first spare level.
@@ -173,6 +174,7 @@ class Blocks {
 
   // Copies the block's part of the rows, or of the leaves, which are `stored_length` long in the tensor.
   void read_tile(const Storage<T>& from, const Nodes<T>& to, int64_t stored_length, int levels_below) const {
+    if (time_levels_ == 0) return from.read(first_sample(), to.data, to.count * to.length);
     const int64_t head = tile_.head << levels_below, rest = tile_.in_row(head, levels_below);
     for (int64_t i = 0; i < to.count; ++i) {
       const int64_t start = (to.first_position + i) * stored_length;

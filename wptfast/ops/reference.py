@@ -27,25 +27,20 @@ def filter_pair(filters: Tensor) -> Tensor:
     return filters if filters.ndim == 2 else torch.stack([filters, mirror(filters)])
 
 
-def _periodic_positions(even_length: int, taps: int, device: torch.device) -> Tensor:
-    reach = taps // 2 - 1
-    return (torch.arange(even_length + 2 * reach, device=device) + reach * (even_length - 1)) % even_length
-
-
 def _extend(nodes: Tensor, taps: int, repeat_last: bool) -> Tensor:
     if nodes.shape[-1] % 2:
         last = nodes[..., -1:]
         nodes = torch.cat([nodes, last if repeat_last else torch.zeros_like(last)], -1)
-    return nodes.index_select(-1, _periodic_positions(nodes.shape[-1], taps, nodes.device))
-
-
-def _tap_positions(outputs: int, taps: int, device: torch.device) -> Tensor:
-    """Where, in an extended node, output k reads tap j: (outputs, taps)."""
-    return 2 * torch.arange(outputs, device=device)[:, None] + torch.arange(taps - 1, -1, -1, device=device)
+    reach, periods = taps // 2 - 1, nodes
+    while periods.shape[-1] < reach:
+        periods = torch.cat([periods, periods], -1)
+    return torch.cat([periods[..., -reach:], nodes, periods[..., :reach]], -1) if reach else nodes
 
 
 def _windows(extended: Tensor, taps: int) -> Tensor:
-    return extended[..., _tap_positions((extended.shape[-1] - taps) // 2 + 1, taps, extended.device)].unsqueeze(-3)
+    """The sample that tap j reads for output k, as (..., 1, outputs, taps)."""
+    starts = torch.arange(0, extended.shape[-1] - taps + 1, 2, device=extended.device)
+    return extended[..., starts[:, None] + torch.arange(taps - 1, -1, -1, device=extended.device)].unsqueeze(-3)
 
 
 def _split_exactly(extended: Tensor, pair: Tensor) -> Tensor:
@@ -66,7 +61,7 @@ def _siblings(children: Tensor) -> Tensor:
 def _merge(children: Tensor, pair: Tensor, length: int, repeat_last: bool) -> Tensor:
     outputs, taps, device = children.shape[-1], pair.shape[1], children.device
     windows = (_siblings(children) * pair[:, None]).sum(-3).flatten(-2)
-    positions = _periodic_positions(2 * outputs, taps, device)[_tap_positions(outputs, taps, device)]
+    positions = _windows(_extend(torch.arange(2 * outputs, device=device), taps, repeat_last), taps)
     nodes = windows.new_zeros(*windows.shape[:-1], 2 * outputs).index_add(-1, positions.flatten(), windows)
     if length % 2 and repeat_last:
         return torch.cat([nodes[..., :-2], nodes[..., -2:].sum(-1, keepdim=True)], -1)
