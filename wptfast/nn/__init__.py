@@ -1,5 +1,6 @@
 """Layers."""
 
+from wptfast.nn.chain import ConvChain
 from wptfast.nn.wpt import WPT
 
-__all__ = ["WPT"]
+__all__ = ["WPT", "ConvChain"]

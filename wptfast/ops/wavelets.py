@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Wavelet: TypeAlias = Union[str, "pywt.Wavelet", Tensor]
 
-_named_filters: dict[tuple[str, bool, torch.dtype, torch.device], Tensor] = {}
+_named_filters: dict[tuple[Wavelet, bool, torch.dtype, torch.device], Tensor] = {}
 
 
 def exact_taps(wavelet: Any, inverse: bool = False) -> list[list[float]]:
