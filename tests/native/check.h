@@ -141,7 +141,8 @@ class Check {
     const double absolute = kSumTolerance * scale + (relative > 0 ? kHalfUnderflow : 0);
     for (size_t i = 0; i < expected.size(); ++i) {
       if (std::abs(found[i] - expected[i]) <= absolute + relative * std::abs(expected[i])) continue;
-      std::cerr << case_ << ": " << what << " at " << i << " is " << found[i] << ", not " << expected[i] << '\n';
+      std::cerr << case_ << ": " << what << " at " << i << " is " << found[i] << ", not " << expected[i] << ", off by "
+                << found[i] - expected[i] << '\n';
       passed_ = false;
       return;
     }

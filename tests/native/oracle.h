@@ -21,16 +21,16 @@ class Oracle {
     const int taps = transform.taps;
     const auto mirror_sign = [](int j) { return j % 2 ? 1 : -1; };
     for (int j = 0; transform.shared_filter && j < taps; ++j) pair_.push_back(mirror_sign(j) * filters[taps - 1 - j]);
-    grad_filters.resize(pair_.size());
+    grad_pair_.resize(pair_.size());
     for (int64_t row = 0; row < transform.rows; ++row) {
       const auto first = signal.begin() + row * transform.length;
       const Values gradient = visit(Values(first, first + transform.length), 0, row, 0);
       grad_signal.insert(grad_signal.end(), gradient.begin(), gradient.end());
     }
     for (int j = 0; transform.shared_filter && j < taps; ++j) {
-      grad_filters[taps - 1 - j] += mirror_sign(j) * grad_filters[taps + j];
+      grad_pair_[taps - 1 - j] += mirror_sign(j) * grad_pair_[taps + j];
     }
-    grad_filters.resize(filters.size());
+    grad_filters.assign(grad_pair_.begin(), grad_pair_.begin() + filters.size());
   }
 
   // The size that a filter gradient has if its terms do not happen to cancel.
@@ -56,7 +56,7 @@ class Oracle {
       for_terms(branch, [&](int64_t k, int64_t tap, int64_t m) {
         const double term = grad_child[k] * node[m];
         gradient[m] += grad_child[k] * pair_[tap];
-        grad_filters[tap] += term;
+        grad_pair_[tap] += term;
         squared_terms_ += term * term;
       });
     }
@@ -76,6 +76,7 @@ class Oracle {
 
   Transform transform_;
   Values pair_;
+  std::vector<long double> grad_pair_;  // one long sum in double would be less exact than the kernels' are
   const Values& grad_coeffs_;
   double squared_terms_ = 0;
 };
