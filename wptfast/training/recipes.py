@@ -69,13 +69,13 @@ WPT_CNN = replace(XIONG_CASE_ONE, windows_per_class=1000, averaging=2.0, scaling
 
 # Ma et al. give the 800 windows per class, but no optimiser.
 LIGHT = Recipe(
-    epochs=60,
+    epochs=100,
     windows_per_class=800,
     convolution=Schedule(1e-2, "cosine"),
     linear=Schedule(1e-2, "cosine"),
     filter=Schedule(1e-3, "cosine"),
     weight_decay=0.05,
-    echo=0.5,
+    echo=0.8,
 )
 
 RECIPES = {"light": LIGHT, "wpt-cnn": WPT_CNN, "xiong-case-one": XIONG_CASE_ONE, "xiong-case-two": XIONG_CASE_TWO}

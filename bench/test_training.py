@@ -1,0 +1,108 @@
+"""An epoch through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
+
+    pytest bench/test_training.py [-k "not compiled"]
+
+An epoch of ours is the time from one stored epoch to the next: drawing windows, the steps, validation and the
+checkpoint. The baseline's has the same numbers of training and validation windows, cut and scaled beforehand, and saves
+nothing. The two take turns, so a busy machine slows both. Both use a GPU if there is one.
+"""
+
+import statistics
+import time
+
+import pytest
+import torch
+import torch.nn.functional as F
+from plain_model import plain_model
+from torch.utils.data import DataLoader, TensorDataset
+
+import wptfast
+from wptfast.data import WindowSource, simulate_spindle, whole_recordings
+from wptfast.evaluation.scaling import Scaling
+from wptfast.models import create_model
+from wptfast.training.hardware import choose_device, has_native_bfloat16
+from wptfast.training.job import sample_of
+from wptfast.training.optimizer import FlatAdamW
+from wptfast.training.recipes import LIGHT, WPT_CNN
+from wptfast.training.step import Step
+from wptfast.training.workflow import VALIDATION_WINDOWS_PER_CLASS, Listener
+
+DEVICE = choose_device("auto")
+# WPT-CNN's epochs are cut to 50 steps. That leaves validation a larger share than it has in a real run.
+SIZES = {"light": {"windows_per_class": LIGHT.windows_per_class, "epochs": 11}}
+SIZES["wpt-cnn"] = {"windows_per_class": 320, "epochs": 4}
+
+
+@pytest.fixture(scope="module")
+def spindle():
+    return simulate_spindle()
+
+
+class PlainTraining:
+    """Eager PyTorch with a conv1d WPT, float32, default Adam and a DataLoader."""
+
+    def __init__(self, name, dataset, compiled):
+        model = plain_model(create_model(name, num_classes=len(dataset.classes))).to(DEVICE)
+        self.model = torch.compile(model) if compiled else model
+        self.optimizer = torch.optim.Adam(model.parameters())
+        source = WindowSource(dataset, whole_recordings(dataset), 1024)
+        training, validation = (
+            TensorDataset(Scaling("window")(windows[:]), windows.labels)
+            for per_class in (SIZES[name]["windows_per_class"], VALIDATION_WINDOWS_PER_CLASS)
+            for windows in [sample_of(source, per_class)]
+        )
+        self.training, self.validation = DataLoader(training, 32, shuffle=True), DataLoader(validation, 250)
+
+    def epoch(self):
+        self.model.train()
+        for windows, labels in self.training:
+            self.optimizer.zero_grad()
+            F.cross_entropy(self.model(windows.to(DEVICE)), labels.to(DEVICE)).backward()
+            self.optimizer.step()
+        self.model.eval()
+        with torch.no_grad():
+            return sum((self.model(x.to(DEVICE)).argmax(1).cpu() == labels).sum() for x, labels in self.validation)
+
+
+class TakingTurns(Listener):
+    """Times each of our epochs and, between them, one of `rival`'s."""
+
+    def __init__(self, rival):
+        self.rival, self.rounds, self.mark = rival, [], time.perf_counter()
+
+    def epoch_finished(self, stage, epoch):
+        finished = time.perf_counter()
+        self.rival()
+        self.rounds.append((finished - self.mark, time.perf_counter() - finished))
+        self.mark = time.perf_counter()
+
+    def medians(self):
+        """Ours and the rival's, in seconds. The first round warms up and compiles."""
+        return map(statistics.median, zip(*self.rounds[1:], strict=True))
+
+
+@pytest.mark.parametrize("baseline", ["eager", "compiled"])
+@pytest.mark.parametrize(("name", "precision"), [("light", "auto"), ("wpt-cnn", "auto"), ("wpt-cnn", "float32")])
+def test_epoch(name, precision, baseline, spindle, tmp_path, capsys):
+    turns = TakingTurns(PlainTraining(name, spindle, baseline == "compiled").epoch)
+    run = wptfast.train(spindle, model=name, precision=precision, out=tmp_path, listener=turns, **SIZES[name])
+    ours, theirs = turns.medians()
+    with capsys.disabled():
+        print(f"\n{name}, {run.config.precision}: {ours:.4f} s, {baseline} {theirs:.4f} s: {theirs / ours:.2f}×")
+    assert run.metrics["history"][-1]["loss"] < run.metrics["history"][0]["loss"]
+
+
+def test_learnable_against_fixed_filter(spindle, capsys):
+    """Single steps take turns, because the difference is smaller than the drift from one epoch to the next."""
+    windows = WindowSource(spindle, whole_recordings(spindle), 1024, DEVICE).draw(32, torch.Generator())
+    precision = "bfloat16" if has_native_bfloat16(DEVICE) else "float32"
+    networks = [create_model("wpt-cnn", num_classes=5, learnable=learnable).to(DEVICE) for learnable in (True, False)]
+    seconds = {Step(network, FlatAdamW(network, WPT_CNN), WPT_CNN, precision): [] for network in networks}
+    for _ in range(60):
+        for step, times in seconds.items():
+            began = time.perf_counter()
+            assert step(windows[:], windows.labels).isfinite()
+            times.append(time.perf_counter() - began)
+    learnable, fixed = map(statistics.median, seconds.values())
+    with capsys.disabled():
+        print(f"\nwpt-cnn step: learnable {learnable:.4f} s, fixed {fixed:.4f} s: {learnable / fixed - 1:+.1%}")

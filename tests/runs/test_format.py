@@ -1,0 +1,53 @@
+import json
+import shutil
+
+import pytest
+from tiny_runs import RATE, hum
+
+import wptfast
+from wptfast.errors import InputError
+
+
+def test_version_1_predicts_as_it_did_when_it_was_written(run):
+    prediction = run.predict(hum("inner", samples=2048) + hum("outer", samples=2048), RATE)
+    assert prediction.probabilities == pytest.approx({"healthy": 0.0167, "inner": 0.2149, "outer": 0.7684}, abs=1e-3)
+    assert prediction.distance == pytest.approx(1.624, abs=1e-2)
+    assert run.metrics["test"]["accuracy"] == 1
+
+
+def edited(**changes):
+    return lambda content: json.dumps(json.loads(content) | changes).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("config.json", None, "config.json is missing"),
+        ("config.json", lambda content: content[:100], "config.json is damaged"),
+        ("config.json", lambda _: b"[]", "config.json is damaged"),
+        ("config.json", edited(format_version=2, classes=None), "format 2.*upgrade"),
+        ("config.json", edited(format_version=None), "no format_version"),
+        ("config.json", edited(window=-1), "damaged .window"),
+        ("config.json", edited(classes=["a", "b"]), "do not fit"),
+        ("config.json", edited(model={"name": "future", "options": {}}), "newer wptfast.*future"),
+        ("model.safetensors", None, "model.safetensors is missing"),
+        ("model.safetensors", lambda _: b"", "model.safetensors is damaged"),
+        ("model.safetensors", lambda content: content[:-100], "model.safetensors is damaged"),
+        ("model.safetensors", lambda content: content[:-4] + b"oops", "checksum"),
+    ],
+)
+def test_damage_is_named(stored, tmp_path, name, damage, message):
+    path = shutil.copytree(stored, tmp_path / "run") / name
+    if damage:
+        path.write_bytes(damage(path.read_bytes()))
+    else:
+        path.unlink()
+    with pytest.raises(InputError, match=message):
+        wptfast.load(path.parent)
+
+
+def test_a_folder_that_is_no_run(tmp_path):
+    with pytest.raises(InputError, match=r"no config\.json"):
+        wptfast.load(tmp_path)
+    with pytest.raises(InputError, match="no such folder"):
+        wptfast.load(tmp_path / "absent")
