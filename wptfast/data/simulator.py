@@ -36,7 +36,7 @@ _MODE_DAMPING = np.array([0.08, 0.08, 0.10, 0.08, 0.07])
 _ROLLING_PATH = (0.6, 0.8, 0.8, 0.7, 0.5)
 _CUTTING_PATH = (1.0, 0.6, 0.2, 0.1, 0.05)
 
-_SLIP = 0.015
+_SLIP = 0.02
 # Impacts are placed on a finer grid than the samples, or their timing would be rounded to the sample clock.
 _OVERSAMPLING = 2
 
@@ -52,14 +52,14 @@ def _periodic(order: float, turns: float, rng: np.random.Generator, slip: float 
 
 def _outer_race(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     when = _periodic(OUTER_ORDER, turns, rng)
-    return when, rng.normal(1, 0.15, len(when))
+    return when, rng.normal(1, 0.3, len(when))
 
 
 def _inner_race(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The defect turns with the shaft, in and out of Stribeck's load zone; the preload keeps it from falling silent."""
     when = _periodic(INNER_ORDER, turns, rng)
     load = np.maximum(np.cos(2 * np.pi * (when + rng.random())), 0) ** 1.5
-    return when, (0.2 + load) * rng.normal(1, 0.15, len(when))
+    return when, (0.2 + load) * rng.normal(1, 0.3, len(when))
 
 
 def _broken_cage(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -77,7 +77,7 @@ def _starved_film(turns: float, rng: np.random.Generator) -> tuple[Floats, Float
 def _cutting(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Each tooth enters the work once a turn; run-out makes the teeth cut unequally."""
     when = _periodic(CUTTER_TEETH, turns, rng, slip=0)
-    return when, np.resize(rng.normal(1, 0.2, CUTTER_TEETH), len(when)) * rng.normal(1, 0.1, len(when))
+    return when, np.resize(rng.normal(1, 0.2, CUTTER_TEETH), len(when)) * rng.normal(1, 0.3, len(when))
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _vibration(
     shaft_hz = rpm / 60 * rng.normal(1, 0.002)
     turns = shaft_hz * samples / SAMPLE_RATE
     # Each recording is a fresh mounting, which shifts the modes.
-    modes = _mode_responses(_MODE_HZ * rng.normal(1, 0.02, len(_MODE_HZ)), samples)
+    modes = _mode_responses(_MODE_HZ * rng.normal(1, 0.01, len(_MODE_HZ)), samples)
 
     def through(path: tuple[float, ...], excitation: NDArray[np.complexfloating]) -> NDArray[np.complexfloating]:
         weights = (path * rng.lognormal(0, 0.1, len(path))).astype(np.float32)
