@@ -1,4 +1,4 @@
-"""The real kernels and launch code, built for the host against the emulator in emulator/ and run under sanitizers."""
+"""The real kernels and launch code, built for the host against csrc/testing/emulator and run under sanitizers."""
 
 import os
 import shutil
@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).parent
-CSRC = HERE.parents[1] / "csrc"
+CSRC = Path(__file__).parents[2] / "csrc"
+TESTING = CSRC / "testing"
 COMPILER = shutil.which(os.environ.get("CXX", "c++"))
-SOURCES = [CSRC / "cuda/wpt.cu", HERE / "emulator/emulator.cpp", HERE / "emulated_checks.cpp"]
+SOURCES = [CSRC / "cuda/wpt.cu", TESTING / "emulator/emulator.cpp", TESTING / "emulated_checks.cpp"]
 FLAGS = ["-std=c++20", "-pthread", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-fno-strict-aliasing"]
-INCLUDES = [f"-I{folder}" for folder in (CSRC, HERE / "emulator", HERE.parent / "native")]
+INCLUDES = [f"-I{folder}" for folder in (CSRC, TESTING / "emulator", TESTING)]
 # Optimising the first costs more time than it saves.
 SANITIZERS = {
     "address": ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],

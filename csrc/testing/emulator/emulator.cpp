@@ -3,6 +3,7 @@
 #include <cuda_pipeline.h>
 #include <cuda_runtime.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 
 #include <deque>
@@ -76,7 +77,14 @@ thread_local ThreadState state;
 // Threads are kept between launches, since a sanitizer makes them slow to start.
 class Pool {
  public:
-  Pool() { sem_init(&done_, 0, 0); }
+  // Hundreds of threads would crowd everything else off the machine. The sanitizers need no real parallelism, so the
+  // threads share one core.
+  Pool() {
+    cpu_set_t core{};
+    CPU_SET(sched_getcpu(), &core);
+    sched_setaffinity(0, sizeof core, &core);
+    sem_init(&done_, 0, 0);
+  }
 
   void run(unsigned threads, const std::function<void(unsigned)>& task) {
     task_ = &task;
