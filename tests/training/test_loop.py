@@ -15,7 +15,7 @@ from wptfast.training.recipes import LIGHT, XIONG_CASE_ONE
 from wptfast.training.schedules import Schedule
 
 RAW = Scaling("none")
-SHORT = replace(LIGHT, epochs=3, batch_size=16, echo=0)
+SHORT = replace(LIGHT, epochs=3, batch_size=16, echo=0, averaging=0)
 SHORT_PAPER = replace(XIONG_CASE_ONE, epochs=2, batch_size=4)
 
 

@@ -83,10 +83,12 @@ def packet_pictures(bands: np.ndarray, classes: Sequence[str], seconds: float, s
             level, "magma", aspect="auto", interpolation="none", vmin=-_PICTURE_RANGE_DB, origin="lower", extent=extent
         )
         axes.set_title(name if len(name) <= _LONGEST_TITLE else f"{name[: _LONGEST_TITLE - 1]}…", y=1)
-        axes.locator_params(nbins=4)
+        axes.locator_params("x", nbins=3)
+        axes.locator_params("y", nbins=4)
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.update({"ylabel": "Frequency (Hz)"} if index % columns == 0 else {"yticks": []})
         axes.update({"xlabel": "Time (s)"} if index + columns >= len(classes) else {"xticks": []})
-    figure.colorbar(image, figure.add_axes((0.915, 0.5 / height, 0.012, 1.5 / height)), label="dB below the peak")
+    figure.colorbar(image, figure.add_axes((0.915, 0.5 / height, 0.012, 1.5 / height)), label="dB from the peak")
     return _svg(figure)
 
 

@@ -67,7 +67,8 @@ XIONG_CASE_TWO = replace(
 # The paper picks its epoch on data from the test load. Without that data, an average of the weights is steadier.
 WPT_CNN = replace(XIONG_CASE_ONE, windows_per_class=1000, averaging=2.0, scaling="global")
 
-# Ma et al. give the 800 windows per class, but no optimiser.
+# Ma et al. give the 800 windows per class, but no optimiser. Without averaging, an epoch that happens to suit the
+# validation side can be ten points worse under other conditions.
 LIGHT = Recipe(
     epochs=100,
     windows_per_class=800,
@@ -75,6 +76,7 @@ LIGHT = Recipe(
     linear=Schedule(1e-2, "cosine"),
     filter=Schedule(1e-3, "cosine"),
     weight_decay=0.05,
+    averaging=5.0,
     echo=0.8,
 )
 
