@@ -39,6 +39,7 @@ def embeddings(panels: Mapping[str, tuple[Sequence[Sequence[int]], Sequence[int]
     figure = Figure((_PANEL_INCHES * columns + 1.4, _PANEL_INCHES * rows), layout="constrained")
     for index, (title, (points, labels)) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(rows, columns, index, title=title, xticks=[], yticks=[])
-        marks = [axes.scatter(*np.array(points)[np.equal(labels, label)].T, s=9) for label in range(len(classes))]
+        groups = [np.array(points)[np.equal(labels, label)] for label in range(len(classes))]
+        marks = [axes.scatter(group[:, 0], group[:, 1], s=9) for group in groups]
     figure.legend(marks, classes, loc="outside right center", frameon=False, fontsize="small")
     return figure

@@ -1,6 +1,6 @@
 """An experiment's stored trials as tables, Markdown, JSON and pictures."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -41,7 +41,7 @@ class Outcome:
         return {
             "title": self.experiment.title,
             "scale": self.scale,
-            "tables": [asdict(table) for table in self.tables],
+            "tables": [table.json() for table in self.tables],
             "notes": self.notes,
             "trials": {setting.name: len(trials) for setting, trials in self.results.items()},
         }

@@ -78,7 +78,8 @@ class XiongProtocol:
         count = context.scaled(_XIONG_WINDOWS_PER_RECORDING[self.data])
         simulated = self.data == simulator.NAME
         dataset = _spindle(count) if simulated else read_cwru(context.data_dir, healthy_rate_misread=True)
-        train, unseen = [], []
+        train: list[Samples] = []
+        unseen: list[Samples] = []
         for condition in dataset.conditions:
             source = WindowSource(dataset, whole_recordings(dataset, [condition]), WINDOW, context.device)
             # Case Two's windows do not overlap; CWRU's recordings are too short for that.

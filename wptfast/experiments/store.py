@@ -41,6 +41,7 @@ class Store:
             for setting in settings:
                 path = self._path(setting, seed)
                 if path.exists():
+                    _read(path)  # Damage should show before the sweep, not after it.
                     continue
                 try:
                     claim = FileLock(path.with_suffix(".lock")).acquire(blocking=False)

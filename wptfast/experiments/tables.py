@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 NOT_RUN = "not run"
 BRACKETS = "Published figures are in brackets."
@@ -24,6 +25,9 @@ class Cell:
             text += f" ± {self.deviation:{self.format}}"
         return text if self.published is None else f"{text} ({self.published:{self.format}})"
 
+    def json(self) -> dict[str, float | None]:
+        return {"ours": self.ours, "published": self.published, "deviation": self.deviation}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -38,6 +42,10 @@ class Table:
         rule = ["---", *["--:"] * (len(self.headings) - 1)]
         lines = [f"| {' | '.join(map(str, row))} |" for row in (self.headings, rule, *self.rows)]
         return "\n\n".join([f"**{self.title}**", "\n".join(lines), *self.notes])
+
+    def json(self) -> dict[str, Any]:
+        rows = [[cell.json() if isinstance(cell, Cell) else cell for cell in row] for row in self.rows]
+        return {"title": self.title, "headings": self.headings, "rows": rows, "notes": self.notes}
 
 
 def percent(

@@ -44,10 +44,11 @@ class StackedAutoEncoder(_FramedNetwork):
     def pretrain(self, windows: Callable[[], Tensor]) -> None:
         """Greedily, from the first layer up. Each decoder is its encoder's transpose."""
         codes = self.bands(windows())
-        for encoder in self.layers[:-2]:
+        for encoder in list(self.layers)[:-2]:
+            weight = encoder.get_parameter("0.weight")
             optimizer = torch.optim.Adam(encoder.parameters(), fused=True)
             for batch in codes.split(_PRETRAINING_BATCH) * _PRETRAINING_PASSES:
-                F.mse_loss(encoder(batch) @ encoder[0].weight, batch).backward()
+                F.mse_loss(encoder(batch) @ weight, batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()
             codes = encoder(codes).detach()

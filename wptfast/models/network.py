@@ -91,6 +91,13 @@ class Network(nn.Module):
         return max(index for index, layer in enumerate(self.layers) if isinstance(layer, nn.Linear | nn.Conv1d))
 
 
+def channels_last(image: Tensor) -> Tensor:
+    """The same (batch, channels, height, width) values, with the channels next to each other in memory."""
+    pixels = image.movedim(1, -1)
+    # Unlike `contiguous`, flattening also restrides a single channel; unlike `to`, it works under vmap.
+    return pixels.flatten(1).unflatten(1, pixels.shape[1:]).movedim(-1, 1)
+
+
 def require_integer(option: str, value: int, low: int, high: int) -> None:
     """Raises InputError unless the value of a model's option is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= value <= high:

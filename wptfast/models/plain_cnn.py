@@ -5,10 +5,9 @@ The paper gives no layers for them, only that they have about as many weights as
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 
-from wptfast.models.network import Network, require_integer
+from wptfast.models.network import Network, channels_last, require_integer
 from wptfast.nn.chain import ConvChain
 
 _STAGES = 4
@@ -45,8 +44,7 @@ class FoldedCNN(Network):
         """(batch, channels, rows, columns), channels-last. Samples that do not fill a column are left out."""
         signal = super().bands(windows)
         columns = signal.shape[-1] // self._rows
-        image = signal[..., : self._rows * columns].unflatten(-1, (self._rows, columns))
-        return image.to(memory_format=torch.channels_last)
+        return channels_last(signal[..., : self._rows * columns].unflatten(-1, (self._rows, columns)))
 
 
 class PlainCNN(Network):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from wptfast.models.network import Network, require_integer
+from wptfast.models.network import Network, channels_last, require_integer
 from wptfast.nn import WPT
 
 
@@ -24,7 +24,7 @@ class WPTResNet(Network):
 
     def bands(self, windows: Tensor) -> Tensor:
         """(batch, channels, bands, time), channels-last."""
-        return super().bands(windows).unflatten(1, (self.in_channels, -1)).to(memory_format=torch.channels_last)
+        return channels_last(super().bands(windows).unflatten(1, (self.in_channels, -1)))
 
 
 class _Block(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 from wptfast.experiments.experiment import Experiment, Measurements, Results
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _CLASSES = 10
 _BYTES_PER_PARAMETER = 4
 _NOISE_HEADINGS = [f"{level}%" for level in NOISE_PERCENT]
-_PAIRS = list(published.TRANSFERS)
+_PAIRS = list(permutations(LOADS, 2))
 _NOTES = [f"{BRACKETS} “Batch” normalises with the test windows' own statistics; other columns with the stored ones."]
 
 Rows = Mapping[str, Trial]
@@ -74,8 +75,8 @@ def _noise_experiment(number: int, about: str, heading: str, rows: Rows, theirs:
 
 def _transfers_under_noise(results: Results) -> list[Table]:
     lines = []
-    for (own, other), theirs in zip(_PAIRS, published.TRANSFERS.values(), strict=True):
-        trials = results[settings.PAPER[own]]
+    for own, other in _PAIRS:
+        trials, theirs = results[settings.PAPER[own]], published.TRANSFERS[own + other]
         lines.append([own + other, len(trials), *_curve(trials, other, theirs)])
     headings = ["Loads", "Trials", *_NOISE_HEADINGS, "100%, batch"]
     return [Table("Table 11: accuracy in percent at another load, by noise", headings, lines, _NOTES)]
@@ -91,7 +92,7 @@ def _compared_in_transfer(results: Results) -> list[Table]:
         ]
         means = [_mean_transfer(by_load, "frozen", average), _mean_transfer(by_load, "batch")]
         lines.append([name, _counts(by_load), *means, *cells])
-    headings = ["Method", "Trials", "Mean", "Mean, batch", *_PAIRS]
+    headings = ["Method", "Trials", "Mean", "Mean, batch", *map("".join, _PAIRS)]
     return [Table("Table 13: accuracy in percent at another load", headings, lines, _NOTES)]
 
 
@@ -100,11 +101,12 @@ _READINGS = {
     "The paper's protocol": (settings.PAPER, "frozen"),
     "Leak-free": (settings.LEAK_FREE, "frozen"),
     "Statistics of the test batch": (settings.PAPER, "batch"),
-    "The same, leak-free": (settings.LEAK_FREE, "batch"),
+    "Leak-free, statistics of the test batch": (settings.LEAK_FREE, "batch"),
     "x% of the amplitude, not the power": ({"A": settings.PAPER["A"]}, "amplitude"),
     "Tested on noisy training windows": ({"A": settings.PAPER["A"]}, "training"),
     "Trained on noisy windows": (settings.NOISY, "frozen"),
     "Standardised windows": (settings.STANDARDISED, "frozen"),
+    "Standardised, statistics of the test batch": (settings.STANDARDISED, "batch"),
     "1000 epochs": (settings.LONG, "frozen"),
     "1000 epochs, statistics of the test batch": (settings.LONG, "batch"),
 }

@@ -66,7 +66,7 @@ PAPER = {load: model_2(load) for load in LOADS}
 LEAK_FREE = {
     load: Trial(f"ma-{load.lower()}-leak-free", MaProtocol(load, leak_free=True), network("light-2")) for load in LOADS
 }
-LONG = {"A": Trial("ma-a-1000-epochs", MaProtocol(), _LONG)}
+LONG = {load: Trial(f"ma-{load.lower()}-1000-epochs", MaProtocol(load), _LONG) for load in LOADS}
 STANDARDISED = {load: Trial(f"ma-{load.lower()}-standardised", MaProtocol(load), _STANDARDISED) for load in LOADS}
 NOISY = {
     load: Trial(f"ma-{load.lower()}-noisy", MaProtocol(load), network("light-2"), train_with_noise=True)

@@ -1,0 +1,32 @@
+"""Rewrites the tables of papers.md, and its figures, from the stored trials: `python docs/render_papers.py`."""
+
+import re
+from pathlib import Path
+
+from wptfast.experiments.experiment import Context
+from wptfast.experiments.outcome import Outcome
+from wptfast.experiments.registry import find_experiment
+from wptfast.experiments.store import Store
+
+DOCS = Path(__file__).parent
+PAGE = DOCS / "papers.md"
+_MOST_TRIALS = 10
+_BLOCK = re.compile(
+    r"(?P<opening><!-- reproduce (?P<name>\S+)(?: --scale (?P<scale>\S+))? -->\n).*?(?=<!-- end -->)", re.S
+)
+
+
+def _outcome(block: re.Match[str]) -> Outcome:
+    store = Store(DOCS / "trials", Context(scale=float(block["scale"] or 1)))
+    return Outcome.read(find_experiment(block["name"]), store, _MOST_TRIALS)
+
+
+def with_fresh_tables(page: str) -> str:
+    return _BLOCK.sub(lambda block: f"{block['opening']}\n{_outcome(block).markdown()}\n", page)
+
+
+if __name__ == "__main__":
+    text = with_fresh_tables(PAGE.read_text(encoding="utf-8"))
+    PAGE.write_text(text, encoding="utf-8")
+    for found in _BLOCK.finditer(text):
+        _outcome(found).draw(DOCS / "figures")
