@@ -1,7 +1,8 @@
 """The command line: argument parsing and printing only."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import tyro
 
@@ -13,7 +14,7 @@ from wptfast.cli.reproduce import Reproduce
 from wptfast.cli.train import Train, parse_train
 from wptfast.errors import InputError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., Any]] = {
     "train": Train,
     "evaluate": Evaluate,
     "predict": Predict,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
 import numpy as np
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -21,7 +21,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#667085",
-    "axes.prop_cycle": matplotlib.cycler(color=matplotlib.color_sequences["tab10"]),
     "grid.color": "#e4e7ec",
     "legend.frameon": False,
 }
@@ -35,7 +34,7 @@ _LONGEST_TITLE = 22
 @contextmanager
 def report_style() -> Iterator[None]:
     """Figures must be drawn inside this."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
@@ -123,7 +122,7 @@ def embedding(points: np.ndarray, labels: np.ndarray, classes: Sequence[str]) ->
     axes.spines[:].set(visible=True, color="#e4e7ec")
     present = np.unique(labels)
     marks = [
-        axes.scatter(*points[labels == label].T, s=14, color=f"C{label}", marker=_MARKERS[label // 10 % len(_MARKERS)])
+        axes.plot(*points[labels == label].T, _MARKERS[label // 10 % len(_MARKERS)], color=f"C{label}", markersize=4)[0]
         for label in present
     ]
     names = [classes[label] for label in present]

@@ -77,21 +77,21 @@ def predict_blocks(
     blocks: Iterable[np.ndarray], source: str, config: RunConfig, scorer: Scorer, familiarity: Familiarity
 ) -> Prediction:
     """`blocks` are consecutive (channels, samples) arrays that already follow the model's rate and unit."""
-    results = [
-        (scorer(batch)[0].softmax(1), familiarity.distance(batch))
-        for windows in _cut(blocks, config.window)
-        for batch in batches(windows)
-    ]
+    # One growing buffer: small arrays kept between the large blocks would fragment the heap as the file goes by.
+    results = bytearray()
+    for windows in _cut(blocks, config.window):
+        for batch in batches(windows):
+            results += torch.column_stack([familiarity.distance(batch), scorer(batch)[0].softmax(1)]).numpy().tobytes()
     if not results:
         raise InputError(
             f"{source} is shorter than the model's window of {config.window / config.sample_rate:.4g} s "
             f"({config.window} samples at {config.sample_rate:g} Hz)"
         )
-    probabilities, distances = (torch.cat(column).numpy() for column in zip(*results, strict=True))
-    if not (np.isfinite(probabilities).all() and np.isfinite(distances).all()):
+    table = np.frombuffer(results, np.float32).reshape(-1, 1 + len(config.classes))
+    if not np.isfinite(table).all():
         raise InputError(f"{source} holds values too large for the model to compute with")
-    starts = np.arange(len(distances)) * config.window / config.sample_rate
-    return Prediction(config.classes, starts, probabilities, distances)
+    starts = np.arange(len(table)) * config.window / config.sample_rate
+    return Prediction(config.classes, starts, table[:, 1:], table[:, 0])
 
 
 def _cut(blocks: Iterable[np.ndarray], window: int) -> Iterator[Tensor]:
