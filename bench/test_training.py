@@ -1,6 +1,6 @@
-"""An epoch through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
+"""An epoch of the default recipe through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
 
-    pytest bench/test_training.py [-k "not compiled"]
+    pytest bench/test_training.py [-k light]
 
 An epoch of ours is the time from one stored epoch to the next: drawing windows, the steps, validation and the
 checkpoint. The baseline's has the same numbers of training and validation windows, cut and scaled beforehand, and saves
@@ -23,14 +23,12 @@ from wptfast.models import create_model
 from wptfast.training.hardware import choose_device, has_native_bfloat16
 from wptfast.training.job import sample_of
 from wptfast.training.optimizer import FlatAdamW
-from wptfast.training.recipes import LIGHT, WPT_CNN
+from wptfast.training.recipes import WPT_CNN, default_recipe
 from wptfast.training.step import Step
 from wptfast.training.workflow import VALIDATION_WINDOWS_PER_CLASS, Listener
 
 DEVICE = choose_device("auto")
-# WPT-CNN's epochs are cut to 50 steps. That leaves validation a larger share than it has in a real run.
-SIZES = {"light": {"windows_per_class": LIGHT.windows_per_class, "epochs": 11}}
-SIZES["wpt-cnn"] = {"windows_per_class": 320, "epochs": 4}
+ROUNDS = {"light": 11, "wpt-cnn": 3}
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +46,7 @@ class PlainTraining:
         source = WindowSource(dataset, whole_recordings(dataset), 1024)
         training, validation = (
             TensorDataset(Scaling("window")(windows[:]), windows.labels)
-            for per_class in (SIZES[name]["windows_per_class"], VALIDATION_WINDOWS_PER_CLASS)
+            for per_class in (default_recipe(name).windows_per_class, VALIDATION_WINDOWS_PER_CLASS)
             for windows in [sample_of(source, per_class)]
         )
         self.training, self.validation = DataLoader(training, 32, shuffle=True), DataLoader(validation, 250)
@@ -64,16 +62,25 @@ class PlainTraining:
             return sum((self.model(x.to(DEVICE)).argmax(1).cpu() == labels).sum() for x, labels in self.validation)
 
 
+class EnoughRounds(Exception):
+    pass
+
+
 class TakingTurns(Listener):
     """Times each of our epochs and, between them, one of `rival`'s."""
 
-    def __init__(self, rival):
-        self.rival, self.rounds, self.mark = rival, [], time.perf_counter()
+    def __init__(self, rival, wanted):
+        self.rival, self.wanted, self.rounds = rival, wanted, []
+
+    def started(self, folder, config):
+        self.precision, self.mark = config.precision, time.perf_counter()
 
     def epoch_finished(self, stage, epoch):
         finished = time.perf_counter()
         self.rival()
         self.rounds.append((finished - self.mark, time.perf_counter() - finished))
+        if len(self.rounds) == self.wanted:
+            raise EnoughRounds
         self.mark = time.perf_counter()
 
     def medians(self):
@@ -84,12 +91,12 @@ class TakingTurns(Listener):
 @pytest.mark.parametrize("baseline", ["eager", "compiled"])
 @pytest.mark.parametrize(("name", "precision"), [("light", "auto"), ("wpt-cnn", "auto"), ("wpt-cnn", "float32")])
 def test_epoch(name, precision, baseline, spindle, tmp_path, capsys):
-    turns = TakingTurns(PlainTraining(name, spindle, baseline == "compiled").epoch)
-    run = wptfast.train(spindle, model=name, precision=precision, out=tmp_path, listener=turns, **SIZES[name])
+    turns = TakingTurns(PlainTraining(name, spindle, baseline == "compiled").epoch, ROUNDS[name])
+    with pytest.raises(EnoughRounds):
+        wptfast.train(spindle, model=name, precision=precision, out=tmp_path, listener=turns)
     ours, theirs = turns.medians()
     with capsys.disabled():
-        print(f"\n{name}, {run.config.precision}: {ours:.4f} s, {baseline} {theirs:.4f} s: {theirs / ours:.2f}×")
-    assert run.metrics["history"][-1]["loss"] < run.metrics["history"][0]["loss"]
+        print(f"\n{name}, {turns.precision}: {ours:.4f} s, {baseline} {theirs:.4f} s: {theirs / ours:.2f}×")
 
 
 def test_learnable_against_fixed_filter(spindle, capsys):

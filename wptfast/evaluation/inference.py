@@ -9,8 +9,8 @@ from torch import Tensor
 from wptfast.evaluation.scaling import Scaling
 from wptfast.models import Network
 
-# Samples per batch: the batch stays in cache, and WPT-CNN's feature maps stay under 100 MB.
-_BATCH_VALUES = 2**18
+# Samples per batch. It stays in cache, and WPT-CNN's feature maps stay small enough for the allocator to reuse.
+_BATCH_VALUES = 2**17
 
 
 class Windows(Protocol):
