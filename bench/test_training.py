@@ -1,4 +1,4 @@
-"""An epoch of the default recipe through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
+"""A default epoch through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
 
     pytest bench/test_training.py [-k light]
 

@@ -46,7 +46,7 @@ fit(
 found = {
     "ddp_gradient": flat(parameter.grad for parameter in wrapped.parameters()),
     "our_gradient": checkpoints[0].tensors["optimizer.moments"][0] / (1 - LIGHT.betas[0]),
-    "our_state": flat(ours.state_dict().values()),
+    "our_state": flat(checkpoints[0].tensors.values()),
 }
 torch.save(found, Path(sys.argv[1]) / f"rank{dist.get_rank()}.pt")
 dist.destroy_process_group()

@@ -111,7 +111,7 @@ def filter_history(pairs: np.ndarray, kept: int, sample_rate: float) -> bytes:
         if len(pairs) > 1:
             response.plot(frequencies, gains[0, side], "--", color=f"C{side}", linewidth=1, label="before training")
     response.set(xlabel="Frequency (Hz)", ylabel="Gain of the first level")
-    response.legend(loc="center left")
+    response.legend(loc="center left", fontsize=8, handlelength=1.4)
     return _svg(figure)
 
 

@@ -17,7 +17,8 @@ from wptfast.training.hardware import has_native_bfloat16
 from wptfast.training.recipes import Recipe
 from wptfast.training.settings import TrainSettings
 
-_SAMPLE_WINDOWS_PER_CLASS = 100
+# The training side's deviation is taken from this many windows of each class, or fewer where they are long.
+_SAMPLE_WINDOWS, _SAMPLE_VALUES = 100, 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,13 @@ class Job:
         split = split_dataset(dataset, window, test_conditions=settings.test_condition, seed=settings.seed)
         training = WindowSource(dataset, split.train, window, device)
         epoch = training.draw(recipe.windows_per_class * len(dataset.classes), torch.Generator().manual_seed(0))
+        sample = sample_of(training, min(_SAMPLE_WINDOWS, -(-_SAMPLE_VALUES // window)))
         automatic = "bfloat16" if recipe.bfloat16 and has_native_bfloat16(device) else "float32"
         config = RunConfig(
             classes=dataset.classes,
             window=window,
             **asdict(dataset.spec),
-            preprocessing=Scaling.fit(recipe.scaling, sample_of(training, _SAMPLE_WINDOWS_PER_CLASS)[:]),
+            preprocessing=Scaling.fit(recipe.scaling, sample[:]),
             model=ModelConfig(settings.model, options | {"in_channels": dataset.spec.channels}),
             data=DataConfig(dataset.name, dataset.simulated, dataset.notes, split.describe(), training.coverage(epoch)),
             settings=asdict(settings),

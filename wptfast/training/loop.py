@@ -96,7 +96,9 @@ def fit(
                     losses.append(step(inputs, labels))
                 average.update(elapsed=count / steps, total=index + (done + count) / steps)
         loss = torch.stack(losses).mean()
-        processes.average(loss, *(buffer for buffer in average.network.buffers() if buffer.is_floating_point()))
+        # Each process gathers its own normalisation statistics, and one checkpoint must stand for all of them.
+        statistics = (*network.layers.buffers(), *(average.network.layers.buffers() if recipe.averaging else ()))
+        processes.average(loss, *filter(torch.is_floating_point, statistics))
 
         history += (_judge(average.network.eval(), scaling, validation, index + 1, loss.item(), began),)
         if best_epoch(history) is history[-1]:
@@ -162,7 +164,7 @@ def _judge(
         accuracy = (logits.argmax(1) == validation.labels).sum().item() / len(validation)
     if not math.isfinite(loss + (validation_loss or 0)):
         raise InputError(
-            f"the loss stopped being a number in epoch {number}; the last good checkpoint is kept. "
+            f"the loss stopped being a number in epoch {number}; any earlier checkpoint is kept. "
             "Train again with a lower --learning-rate"
         )
     taps = None
