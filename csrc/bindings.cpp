@@ -5,6 +5,7 @@
 
 #include "cpu/chain_plan.h"
 #include "cpu/dispatch.h"
+#include "cpu/profile.h"
 #include "cpu/wpt.h"
 
 #ifdef WPTFAST_WITH_CUDA
@@ -73,6 +74,18 @@ PYBIND11_MODULE(_C, m) {
                                 pointer(grad_coeffs), pointer(grad_signal), pointer(grad_filters)};
           run(job, place, new_scratch, cpu::backward, cuda::backward);
         });
+
+  using Filter = std::tuple<uintptr_t, int, bool>;  // address, taps, shared
+  m.def("band_profile", [](std::tuple<int64_t, int64_t, int, int64_t> sizes, const Filter& coarse, const Filter& fine,
+                           std::tuple<float, float, float> limits, uintptr_t signal, uintptr_t profile) {
+    const auto floats = [](uintptr_t address) { return static_cast<float*>(pointer(address)); };
+    const auto filter = [&](const Filter& f) { return cpu::LowPass{floats(get<0>(f)), get<1>(f), get<2>(f)}; };
+    const auto [rows, length, fine_levels, stride] = sizes;
+    const auto [clip, floor, tiny] = limits;
+    py::gil_scoped_release no_gil;
+    cpu::band_profile({rows, length, fine_levels, filter(coarse), filter(fine), clip, floor, tiny, stride,
+                       floats(signal), floats(profile)});
+  });
 
   using cpu::ChainPlan;
   using NoGil = py::call_guard<py::gil_scoped_release>;

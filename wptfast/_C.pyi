@@ -30,6 +30,15 @@ def wpt_backward(
     /,
     *addresses: int,
 ) -> None: ...
+def band_profile(
+    sizes: tuple[int, int, int, int],
+    coarse: tuple[int, int, bool],
+    fine: tuple[int, int, bool],
+    limits: tuple[float, float, float],
+    signal: int,
+    profile: int,
+    /,
+) -> None: ...
 
 class ChainPlan:
     saved_floats: int

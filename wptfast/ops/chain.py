@@ -136,7 +136,7 @@ def _empty_classify(x: Tensor, packed: Tensor, key: str, *transform: object) -> 
 _library = torch.library.Library("wptfast", "FRAGMENT")
 
 
-def _register(schema: str, kernel: Callable, fake: Callable) -> Callable:
+def register(schema: str, kernel: Callable, fake: Callable) -> Callable:
     name = _library.define(schema)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     _library.impl(name, fake, "Meta")
@@ -144,23 +144,23 @@ def _register(schema: str, kernel: Callable, fake: Callable) -> Callable:
 
 
 # The training pass. Returns the output and what `chain_backward` needs, and updates the running statistics.
-chain_forward = _register(
+chain_forward = register(
     "chain_forward(Tensor x, Tensor[] parameters, Tensor(a!)[] statistics, str key) -> (Tensor, Tensor)",
     _forward,
     _empty_forward,
 )
 # Returns the gradient of the input, which had this `shape` (empty unless `with_input`), and the parameters', packed.
-chain_backward = _register(
+chain_backward = register(
     "chain_backward(Tensor grad, Tensor saved, str key, int[] shape, bool with_input) -> (Tensor, Tensor)",
     _backward,
     _empty_backward,
 )
-chain_predict = _register(
+chain_predict = register(
     "chain_predict(Tensor x, Tensor[] parameters, Tensor[] statistics, str key) -> Tensor", _predict, _empty_predict
 )
 # A whole prediction: the wavelet packet transform if there are `filters`, then an averaging chain whose normalisation
 # has been folded away. Returns the output and the last stage's input, both averaged over time.
-chain_classify = _register(
+chain_classify = register(
     "chain_classify(Tensor x, Tensor packed, str key, Tensor? filters, int level, bool freq_order) -> (Tensor, Tensor)",
     _classify,
     _empty_classify,

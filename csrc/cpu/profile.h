@@ -1,0 +1,38 @@
+// The band profile of float32 signals. wptfast/ops/profile.py defines it, and has the same steps in plain torch.
+#pragma once
+
+#include "dispatch.h"
+
+namespace wptfast::cpu {
+
+constexpr int kCoarseLevels = 3, kCoarseBands = 1 << kCoarseLevels;
+constexpr int kRhythmLevels = 4, kRhythmBands = 1 << kRhythmLevels;
+
+struct LowPass {
+  const float* filters;  // as in `Transform`
+  int taps;
+  bool shared;
+};
+
+struct ProfileJob {
+  int64_t rows, length;
+  int fine_levels;  // below the coarse ones; at least 1
+  LowPass coarse, fine;
+  float clip, floor, tiny;
+  int64_t envelope_stride;  // from 1 to the length of a coarse band
+  const float* signal;
+  float* profile;  // (rows, fine bands + kCoarseBands + kRhythmBands)
+};
+
+void band_profile(const ProfileJob& job);
+
+// The steps between the transforms, each on one row.
+WPTFAST_DECLARE_KERNEL(void standardise(const ProfileJob& job, const float* signal, float* standard))
+// Also gives each coarse band's mean magnitude. `envelope` has room for `columns` values.
+WPTFAST_DECLARE_KERNEL(void common_envelope(const ProfileJob& job, const float* coarse, int64_t columns, float* levels,
+                                            float* envelope))
+// `profile` comes with the coarse bands' mean magnitudes in the place of their impulsiveness.
+WPTFAST_DECLARE_KERNEL(void summarise(const ProfileJob& job, const float* fine, int64_t fine_columns,
+                                      const float* rhythm, int64_t rhythm_columns, float* profile))
+
+}  // namespace wptfast::cpu
