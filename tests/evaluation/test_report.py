@@ -48,5 +48,7 @@ def test_the_page_is_self_contained_and_labels_stay_text(tmp_path):
 
 
 def test_figures_with_nothing_to_show_are_left_out(tmp_path):
-    wptfast.train(arrays(), sample_rate=RATE, out=tmp_path, level=0, window=4000, epochs=1, windows_per_class=4)
+    wptfast.train(
+        arrays(), sample_rate=RATE, out=tmp_path, model="light", level=0, window=4000, epochs=1, windows_per_class=4
+    )
     assert len(Page(tmp_path).links) == 3

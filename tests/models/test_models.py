@@ -70,11 +70,12 @@ def test_windows_are_checked(name, options):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("heavy", {}, "unknown model 'heavy'; choose from wpt-cnn, light"),
+        ("heavy", {}, "unknown model 'heavy'; choose from compact, wpt-cnn, light"),
         ("wpt-cnn", {"depth": 3}, "no option 'depth'"),
         ("wpt-cnn", {"dropout": 1}, "dropout"),
         ("wpt-cnn", {"level": 0}, "level"),
         ("wpt-cnn", {"wavelet": "db0"}, "db0"),
+        ("compact", {"level": 3}, "level must be a whole number from 4 to 10"),
         ("light", {"depth": 7}, "depth must be a whole number from 3 to 6, not 7"),
         ("light", {"first_kernel": 2.5}, "first_kernel"),
         ("light", {"level": 0, "learnable": True}, "level 0 has no filter"),
@@ -88,7 +89,7 @@ def test_bad_options_are_named(name, options, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("light", {}), ("light-3", {"level": 0}), ("wpt-cnn", {"batch_norm": True})]
+    ("name", "options"), [("compact", {}), ("light", {}), ("light-3", {"level": 0}), ("wpt-cnn", {"batch_norm": True})]
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_a_frozen_model_is_a_snapshot(name, options, dtype):
@@ -130,7 +131,7 @@ def test_a_learnable_filter_gets_its_gradient_through_the_fused_layers():
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["light", "wpt-cnn"])
+@pytest.mark.parametrize("name", ["compact", "light", "wpt-cnn"])
 def test_models_export_compile_and_vmap(name):
     torch.manual_seed(0)
     model, windows = create_model(name, num_classes=3).eval(), torch.randn(2, 256)

@@ -10,6 +10,7 @@ from wptfast.errors import InputError
 from wptfast.evaluation.scaling import Scaling
 from wptfast.models import create_model
 from wptfast.training import loop
+from wptfast.training.hardening import Hardening
 from wptfast.training.loop import Checkpoint, fit
 from wptfast.training.recipes import LIGHT, XIONG_CASE_ONE
 from wptfast.training.schedules import Schedule
@@ -110,6 +111,8 @@ def test_the_average_lags_behind_the_weights_without_changing_them():
     ("name", "recipe", "precision", "samples"),
     [
         ("light", replace(SHORT, echo=0.5), "float32", 256),
+        ("compact", replace(SHORT, hardening=Hardening()), "float32", 128),
+        ("compact", replace(SHORT, hardening=Hardening()), "bfloat16", 128),
         ("wpt-cnn", replace(SHORT_PAPER, averaging=1), "bfloat16", 128),
     ],
 )

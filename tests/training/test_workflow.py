@@ -110,8 +110,8 @@ def test_resume_refuses_other_settings_other_data_and_a_damaged_checkpoint(tmp_p
 def test_default_folders_are_numbered_and_resume_finds_the_unfinished_one(manifest, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     interrupted(manifest, None)
-    assert wptfast.train(manifest, **QUICK).folder.name == "light-002"
-    assert wptfast.train(resume=True).folder.name == "light-001"
+    assert wptfast.train(manifest, **QUICK).folder.name == "compact-002"
+    assert wptfast.train(resume=True).folder.name == "compact-001"
     with pytest.raises(InputError, match="no unfinished run"):
         wptfast.train(resume=True)
 

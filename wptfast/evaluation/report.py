@@ -68,6 +68,7 @@ def render_report(
         names=short_names(row["source"] for rows in config["data"]["split"]["sides"].values() for row in rows),
         picture={"wavelet": _PICTURE_WAVELET, "level": _PICTURE_LEVEL},
         embedded=len(embedded),
+        ignores_gain=untrained.ignores_gain,
     )
 
 

@@ -19,7 +19,10 @@ class Network(nn.Module):
     Attributes:
         in_channels: The number of sensor channels in a window.
         min_window: The fewest samples that a window may have.
+        ignores_gain: Whether the model standardises each window itself, whatever the recipe's scaling.
     """
+
+    ignores_gain = False
 
     def __init__(self, wpt: WPT | None, layers: nn.Sequential, *, in_channels: int, min_window: int) -> None:
         super().__init__()
@@ -76,6 +79,10 @@ class Network(nn.Module):
 
     def pretrain(self, windows: Callable[[], Tensor]) -> None:
         """Is called once before training, with a function that gives scaled training windows. Most models need none."""
+
+    def disturb(self, bands: Tensor, strength: Tensor) -> Tensor:
+        """Changes `bands` at random for training, by each window's `strength` from 0 to 1. Most models do not."""
+        return bands
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         """Raises InputError unless a batch of this shape suits the model."""

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from wptfast.errors import InputError
+from wptfast.models.compact import CompactNetwork
 from wptfast.models.framed import LSTMNetwork, StackedAutoEncoder
 from wptfast.models.light import CHANNELS, LightNetwork
 from wptfast.models.network import Network, require_integer
@@ -15,6 +16,7 @@ from wptfast.models.wpt_cnn import WPTCNN
 from wptfast.models.wpt_resnet import WPTResNet
 
 MODELS: dict[str, Callable[..., Network]] = {
+    "compact": CompactNetwork,
     "wpt-cnn": WPTCNN,
     "light": partial(LightNetwork, 2),
     **{f"light-{variant}": partial(LightNetwork, variant) for variant in CHANNELS},

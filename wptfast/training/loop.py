@@ -100,7 +100,7 @@ def fit(
         statistics = (*network.layers.buffers(), *(average.network.layers.buffers() if recipe.averaging else ()))
         processes.average(loss, *filter(torch.is_floating_point, statistics))
 
-        history += (_judge(average.network.eval(), scaling, validation, index + 1, loss.item(), began),)
+        history += (_judge(average.network.eval(), recipe, scaling, validation, index + 1, loss.item(), began),)
         if best_epoch(history) is history[-1]:
             torch._foreach_copy_(list(best.values()), list(judged.values()))
         if on_epoch:
@@ -154,12 +154,24 @@ def _repeatable(device: torch.device, seed: int, epoch: int) -> Iterator[torch.G
 
 
 def _judge(
-    network: Network, scaling: Scaling, validation: LabelledWindows | None, number: int, loss: float, began: float
+    network: Network,
+    recipe: Recipe,
+    scaling: Scaling,
+    validation: LabelledWindows | None,
+    number: int,
+    loss: float,
+    began: float,
 ) -> Epoch:
     validation_loss = accuracy = None
     if validation is not None:
+        inputs: Iterator[Tensor] = map(scaling, batches(validation))
+        if hardening := recipe.hardening:
+            # The same noise in every epoch. Clean windows are all right long before noisy ones, so they would keep an
+            # early epoch.
+            generator = torch.Generator(validation.labels.device).manual_seed(0)
+            inputs = (hardening.with_noise(batch, generator)[0] for batch in inputs)
         with torch.no_grad():
-            logits = torch.cat([network(scaling(batch)) for batch in batches(validation)])
+            logits = torch.cat([network(batch) for batch in inputs])
         validation_loss = F.cross_entropy(logits, validation.labels).item()
         accuracy = (logits.argmax(1) == validation.labels).sum().item() / len(validation)
     if not math.isfinite(loss + (validation_loss or 0)):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from wptfast.evaluation.scaling import ScalingKind
+from wptfast.training.hardening import Hardening
 from wptfast.training.schedules import Schedule
 
 
@@ -17,6 +18,7 @@ class Recipe:
         penalty: The weight of (1 − ‖filter‖²)² in the loss, when the filter is learnable.
         averaging: If above 0, a moving average of the weights over about this many epochs is validated and kept.
         echo: The strength of `add_echo` on training windows; 0 leaves them as they are.
+        hardening: Noise and disturbance for training windows. Validation windows get the noise too.
         bfloat16: Whether the model gains from bfloat16 on hardware that has it.
     """
 
@@ -31,6 +33,7 @@ class Recipe:
     penalty: float = 0.1
     averaging: float = 0.0
     echo: float = 0.0
+    hardening: Hardening | None = None
     scaling: ScalingKind = "window"
     bfloat16: bool = False
 
@@ -80,7 +83,26 @@ LIGHT = Recipe(
     echo=0.8,
 )
 
-RECIPES = {"light": LIGHT, "wpt-cnn": WPT_CNN, "xiong-case-one": XIONG_CASE_ONE, "xiong-case-two": XIONG_CASE_TWO}
+# The model standardises its windows itself.
+COMPACT = Recipe(
+    epochs=40,
+    windows_per_class=1600,
+    convolution=Schedule(6e-3, "cosine"),
+    linear=Schedule(6e-3, "cosine"),
+    filter=Schedule(3e-4, "cosine"),
+    batch_size=128,
+    weight_decay=0.05,
+    hardening=Hardening(),
+    scaling="none",
+)
+
+RECIPES = {
+    "compact": COMPACT,
+    "light": LIGHT,
+    "wpt-cnn": WPT_CNN,
+    "xiong-case-one": XIONG_CASE_ONE,
+    "xiong-case-two": XIONG_CASE_TWO,
+}
 # The networks that the papers compare theirs with. Xiong et al. train all of theirs alike.
 RECIPES |= dict.fromkeys(("vgg", "cnn-2d", "cnn-1d"), WPT_CNN)
 RECIPES |= dict.fromkeys(("wdcnn", "wpt-resnet", "lstm", "sae"), replace(LIGHT.with_learning_rate(2e-3), epochs=30))

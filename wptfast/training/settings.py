@@ -43,8 +43,8 @@ class TrainSettings:
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Decides the split, the initial weights and the windows."""
 
-    model: str = "light"
-    """light, light-1 to light-7, wpt-cnn or, to compare with, vgg, cnn-2d, cnn-1d, wdcnn, wpt-resnet, lstm or sae."""
+    model: str = "compact"
+    """compact, light, light-1 to light-7, wpt-cnn, or a baseline: vgg, cnn-2d, cnn-1d, wdcnn, wpt-resnet, lstm, sae."""
     wavelet: str | None = None
     """A discrete PyWavelets name, such as db4."""
     level: int | None = None
@@ -59,7 +59,7 @@ class TrainSettings:
     """wpt-cnn, vgg, cnn-2d and cnn-1d: normalise after each convolution."""
 
     recipe: str | None = None
-    """light, wpt-cnn, xiong-case-one or xiong-case-two. By default, the model's own."""
+    """compact, light, wpt-cnn, xiong-case-one or xiong-case-two. By default, the model's own."""
     epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """Learning-rate schedules stretch to fit."""
     windows_per_class: Annotated[int, Field(ge=1, le=1_000_000)] | None = None

@@ -43,9 +43,14 @@ class Step:
         self.optimizer.step()
         return loss
 
+    def _bands(self, windows: Tensor) -> Tensor:
+        hardening = self._recipe.hardening
+        return hardening.bands(self.network, windows) if hardening else self.network.bands(windows)
+
     def _with_autograd(self, windows: Tensor, labels: Tensor) -> Tensor:
         with self._autocast:
-            loss = F.cross_entropy(self.network(windows), labels)
+            logits = self.network.layers(self._bands(windows)) if self._recipe.hardening else self.network(windows)
+            loss = F.cross_entropy(logits, labels)
         if self._penalised is not None:
             loss = loss + self._recipe.penalty * self._penalised.penalty()
         torch._foreach_copy_(self.optimizer.gradients, torch.autograd.grad(loss, self.optimizer.parameters))
@@ -53,7 +58,7 @@ class Step:
 
     def _without_autograd(self, windows: Tensor, labels: Tensor) -> Tensor | None:
         """The fused chain gives the flat gradient directly, which saves a graph node and a copy for each tensor."""
-        fused = self._chain and self._chain.forward_with_pullback(self.network.bands(windows))
+        fused = self._chain and self._chain.forward_with_pullback(self._bands(windows))
         if not fused:
             return None
         logits, pullback = fused

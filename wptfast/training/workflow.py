@@ -11,6 +11,7 @@ from wptfast.errors import InputError
 from wptfast.evaluation.familiarity import Familiarity
 from wptfast.evaluation.history import Epoch, best_epoch
 from wptfast.evaluation.inference import Scorer
+from wptfast.evaluation.scaling import Scaling
 from wptfast.evaluation.scores import score
 from wptfast.models import Network, count_flops, count_parameters
 from wptfast.runs.config import RunConfig, write_config
@@ -120,7 +121,8 @@ def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> Run:
         delivered, _ = _fit_stage(job, folder, listener, "refit", seen, None)
 
     def finish() -> None:
-        familiarity = Familiarity.fit(sample_of(seen, FAMILIARITY_WINDOWS_PER_CLASS), job.config.preprocessing)
+        scaling = Scaling("window") if delivered.ignores_gain else job.config.preprocessing
+        familiarity = Familiarity.fit(sample_of(seen, FAMILIARITY_WINDOWS_PER_CLASS), scaling)
         save_model(folder, delivered, familiarity)
         _write_results(job, folder, tested, history)
         for checkpoint in folder.checkpoints():

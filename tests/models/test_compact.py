@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import pywt
+import torch
+
+from wptfast.errors import InputError
+from wptfast.models import create_model
+from wptfast.models.compact import root_raised_cosine
+from wptfast.ops.profile import band_profile
+
+COARSE, FINE = root_raised_cosine(24, 0.1), root_raised_cosine(8, 0.3)
+
+
+def signals(*shape):
+    """Coloured and impulsive enough for the clip and the floor to matter."""
+    white = torch.randn(shape, generator=torch.Generator().manual_seed(0)) ** 3
+    return white + white.roll(1, -1)
+
+
+def packets(signal, low, level):
+    low = low.double().tolist()
+    high = [tap * (-1) ** (index + 1) for index, tap in enumerate(low[::-1])]
+    wavelet = pywt.Wavelet(filter_bank=[low, high, low[::-1], high[::-1]])
+    tree = pywt.WaveletPacket(signal, wavelet, "periodization", maxlevel=level)
+    return np.stack([node.data for node in tree.get_level(level, "freq")])
+
+
+def expected_profile(signal, level):
+    coarse = packets(((signal - signal.mean()) / signal.std()).clip(-3, 3), COARSE, 3)
+    powers = np.stack([(packets(band, FINE, level - 3) ** 2).mean(1) for band in coarse])
+    spectrum = np.log(powers.ravel() + 0.01)
+    levels = abs(coarse).mean(1) + 1e-4
+    envelope, stride = (abs(coarse).T / levels).mean(1) - 1, max(1, len(signal) // 1024)
+    envelope = envelope[: len(envelope) // stride * stride].reshape(-1, stride).mean(1)
+    rhythm = np.log((packets(envelope, FINE, 4) ** 2).mean(1) + 0.01 / 3)
+    return np.concatenate([spectrum - spectrum.mean(), 4 * np.log(np.pi / 2 * levels**2 / powers.mean(1)), rhythm])
+
+
+@pytest.mark.parametrize(("samples", "level"), [(128, 7), (1001, 4), (1024, 7), (2048, 7), (5003, 7), (16384, 8)])
+def test_the_profile_matches_pywavelets_fused_or_not(instruction_set, samples, level):
+    x = signals(11, samples) + 3
+    expected = torch.from_numpy(np.stack([expected_profile(row, level) for row in x[::5].double().numpy()]))
+    fused, composed = (
+        band_profile(x, COARSE, FINE, level),
+        band_profile(x.double(), COARSE.double(), FINE.double(), level),
+    )
+    torch.testing.assert_close(composed[::5], expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(fused.double(), composed, atol=1e-4, rtol=0)
+
+
+def test_the_profile_takes_any_layout_and_keeps_rows_apart():
+    x = signals(600, 5, 2).permute(1, 2, 0)
+    expected = band_profile(x.double(), COARSE.double(), FINE.double(), 7).float()
+    x[0, 0], x[1, 1, 7] = 2.5, torch.nan
+    found = band_profile(x, COARSE, FINE, 7)
+    torch.testing.assert_close(found[2:], expected[2:], atol=1e-4, rtol=0)
+    torch.testing.assert_close(found[0], band_profile(x[0].requires_grad_(), COARSE, FINE, 7), atol=1e-4, rtol=0)
+    assert found[1, 1].isnan().all()
+    assert band_profile(x[:0], COARSE, FINE, 7).shape == (0, 2, 152)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{0: torch.zeros(2, 0)}, {0: torch.zeros(256).double()}, {1: torch.ones(3)}, {2: torch.ones(3, 8)}, {3: 3}],
+)
+def test_the_op_refuses_what_its_kernel_cannot_read(change):
+    arguments = dict(enumerate([torch.zeros(256), COARSE, FINE, 7])) | change
+    with pytest.raises(InputError):
+        torch.ops.wptfast.band_profile(*arguments.values())
+
+
+def test_the_first_filter_is_sharper_than_a_daubechies_of_its_length():
+    ours, daubechies = (abs(np.fft.rfft(taps, 1000)[250:]) ** 2 for taps in (COARSE, pywt.Wavelet("db12").dec_lo))
+    assert ours.sum() < 0.5 * daubechies.sum()
+
+
+@pytest.mark.parametrize(("classes", "channels"), [(2, 1), (10, 1), (40, 1), (10, 2), (10, 3)])
+def test_it_keeps_within_its_budget(classes, channels):
+    model = create_model("compact", num_classes=classes, in_channels=channels, learnable=True)
+    assert 7000 < sum(parameter.numel() for parameter in model.parameters()) <= 8000
+
+
+def test_each_sensors_gain_and_offset_change_nothing():
+    model, x = create_model("compact", num_classes=4, in_channels=2).eval(), signals(5, 2, 1024)
+    moved = (x + 100) * torch.tensor([[1e-7], [3e4]])
+    torch.testing.assert_close(model.frozen()(moved)[0], model(x), atol=1e-4, rtol=0)
+
+
+def test_disturbance_moves_a_tone_by_a_few_bands_and_leaves_the_rest_of_the_profile():
+    torch.manual_seed(0)
+    model = create_model("compact", num_classes=4)
+    tone = torch.sin(torch.pi * 88.5 / 128 * torch.arange(4096))
+    bands = model.bands(tone.expand(200, -1))
+
+    def peaks(profiles):
+        return profiles[:, model.band_order, 0][:, 16:].argmax(1) + 16.0
+
+    assert abs(peaks(bands) - 88).max() <= 1
+    assert torch.equal(peaks(model.disturb(bands, torch.zeros(200))), peaks(bands))
+    disturbed = model.disturb(bands, torch.ones(200))
+    assert 1 < peaks(disturbed).std() < 4
+    assert torch.equal(disturbed[:, 128:], bands[:, 128:])
