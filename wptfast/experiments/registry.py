@@ -1,6 +1,7 @@
 """Experiments by name."""
 
 from wptfast.errors import InputError
+from wptfast.experiments import robustness
 from wptfast.experiments.experiment import Experiment
 from wptfast.experiments.ma import experiments as ma
 from wptfast.experiments.xiong import experiments as xiong
@@ -8,6 +9,7 @@ from wptfast.experiments.xiong import experiments as xiong
 EXPERIMENTS: dict[str, Experiment] = {
     **xiong.EXPERIMENTS,
     **ma.EXPERIMENTS,
+    "robustness": robustness.EXPERIMENT,
 }
 
 
