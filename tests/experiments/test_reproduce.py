@@ -99,7 +99,7 @@ def test_two_sweeps_share_out_the_trials(tmp_path):
         (["table-99"], "unknown experiment 'table-99'; choose from xiong-headline"),
         (["coins", "--trials", "0"], "--trials must be at least 1"),
         (["coins", "--scale", "0.5"], "--scale does not apply to coins"),
-        (["ma-table-6", "--scale", "nan"], "--scale must be above 0"),
+        (["ma-table-6", "--scale", "nan"], "--scale must be from 0.01 to 1"),
         (["coins", "--only", "die"], "no setting's name contains 'die'; they are fair, bent"),
         (["ma-table-6", "--data-dir", "nowhere"], "nowhere lacks 40 of the 40 CWRU files"),
     ],

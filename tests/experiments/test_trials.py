@@ -6,6 +6,7 @@ import pytest
 import pywt
 import torch
 
+import wptfast
 from wptfast.experiments.ma import published
 from wptfast.experiments.ma import settings as ma
 from wptfast.experiments.ma.trials import _under_noise
@@ -105,6 +106,16 @@ def test_a_wpt_cnn_trial_follows_its_filter_and_is_labelled_as_simulated(context
         for table in outcome(name, {setting: [trial]}).tables:
             assert "Simulated" in table.notes[0]
             assert not any(getattr(cell, "published", None) for row in table.rows for cell in row)
+
+
+@pytest.mark.slow
+def test_the_leak_free_trial_is_the_default_training_run(context, tmp_path):
+    setting = CASE_ONE.leak_free("A")
+    trial = replace(setting, recipe=replace(setting.recipe, epochs=1)).run(0, context)
+    settings = {"model": "wpt-cnn", "test_condition": 3, "epochs": 1, "windows_per_class": 40}
+    run = wptfast.train("cwru", data_dir=context.data_dir, out=tmp_path, device="cpu", **settings)
+    assert trial["confusion"] == run.metrics["test"]["confusion"]
+    assert trial["filters"][1] == pytest.approx(run.network.wpt.filters.tolist(), abs=1e-5)
 
 
 @pytest.mark.parametrize("row", CLASSICAL)

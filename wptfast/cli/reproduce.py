@@ -16,6 +16,9 @@ from wptfast.training.hardware import choose_device
 if TYPE_CHECKING:
     from wptfast.experiments.outcome import Outcome
 
+# Below this, some classes have too few windows to be split.
+_SMALLEST_SCALE = 0.01
+
 
 @dataclass(frozen=True)
 class Reproduce:
@@ -65,8 +68,8 @@ class Reproduce:
         trials = experiment.trials if self.trials is None else self.trials
         if trials < 1:
             raise InputError(f"--trials must be at least 1, not {trials}")
-        if not 0 < self.scale <= 1:
-            raise InputError(f"--scale must be above 0 and at most 1, not {self.scale:g}")
+        if not _SMALLEST_SCALE <= self.scale <= 1:
+            raise InputError(f"--scale must be from {_SMALLEST_SCALE} to 1, not {self.scale:g}")
         if self.scale != 1 and not experiment.scalable:
             raise InputError(f"--scale does not apply to {name}")
         settings = experiment.settings if self.only is None else experiment.matching(self.only)

@@ -82,6 +82,7 @@ class LeakFreeTrial:
                 data_dir=context.data_dir if self.protocol.data == "cwru" else None,
                 model="wpt-cnn",
                 test_condition=self.protocol.held_out,
+                epochs=self.recipe.epochs,
                 windows_per_class=context.scaled(self.recipe.windows_per_class),
                 seed=seed,
                 device=str(context.device),
