@@ -116,6 +116,9 @@ def test_csv_keeps_labels_as_text(cli, rig, today, extra, count):
         ("predict run", "at least one recording"),
         ("predict run nowhere.wav", "nowhere.wav"),
         ("export run --out model.txt", ".onnx"),
+        ("train --epoch 3", "--epoch, 3; see `wptfast train --help`"),
+        ("train --epochs many", "--epochs"),
+        ("diagnose", "diagnose; see `wptfast --help`"),
     ],
 )
 def test_a_mistake_gets_one_line(cli, rig, monkeypatch, arguments, message):
