@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from wptfast.errors import InputError
 from wptfast.models.network import Network, channels_last, require_integer
 from wptfast.nn import WPT
+from wptfast.nn.pooling import PairMaxPool
 
 STAGE_CHANNELS = (32, 64, 128, 256)
 TAPS = 8
@@ -42,7 +43,7 @@ class WPTCNN(Network):
         for inputs, channels in zip((in_channels, *STAGE_CHANNELS), STAGE_CHANNELS, strict=False):
             layers += [*convolution(inputs, channels), nn.ReLU(inplace=True)]
             # The paper's ReLU, then pool, in the order that gives the same values and rectifies half as many.
-            layers += [*convolution(channels, channels), nn.MaxPool2d((1, 2)), nn.ReLU(inplace=True)]
+            layers += [*convolution(channels, channels), PairMaxPool(), nn.ReLU(inplace=True)]
         layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(dropout), nn.Linear(channels, num_classes)]
 
         own_taps = WPT(wavelet, level).filters.shape[-1]

@@ -61,6 +61,8 @@ def fit(
     """
     if start is None:
         network.pretrain(lambda: scaling(draw(torch.Generator().manual_seed(seed))[:]))
+    # 2-D convolutions run channels-last, and would otherwise convert their weights and gradients in every step.
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = FlatAdamW(network, recipe)
     device = optimizer.rates.device
     eager = Step(network, optimizer, recipe, precision)
