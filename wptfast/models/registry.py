@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from wptfast.errors import InputError
+from wptfast.models import envelope
 from wptfast.models.compact import CompactNetwork
 from wptfast.models.framed import LSTMNetwork, StackedAutoEncoder
 from wptfast.models.light import CHANNELS, LightNetwork
@@ -32,8 +33,10 @@ MODELS: dict[str, Callable[..., Network]] = {
 
 def model_options(name: str) -> dict[str, Any]:
     """The options that a model takes beside `num_classes`, with their defaults."""
+    if name == envelope.NAME:
+        raise InputError(f"{name} takes the speed and the bearing beside the windows; use wptfast.models.EnvelopeModel")
     if name not in MODELS:
-        raise InputError(f"unknown model {name!r}; choose from {', '.join(MODELS)}")
+        raise InputError(f"unknown model {name!r}; choose from {', '.join(MODELS)}, {envelope.NAME}")
     parameters = inspect.signature(MODELS[name]).parameters
     return {option: parameter.default for option, parameter in parameters.items() if option != "num_classes"}
 
