@@ -8,7 +8,7 @@ from tiny_runs import QUICK, RATE, TONES, arrays, hum, write_wav
 import wptfast
 from wptfast.data import LabelledRecording, Recording
 from wptfast.errors import InputError
-from wptfast.runs.prediction import _cut
+from wptfast.runs.prediction import cut_windows
 
 
 @pytest.mark.parametrize("label", TONES)
@@ -60,7 +60,7 @@ def test_refuses_what_it_cannot_judge(run, signal, rate, message):
 
 def test_windows_run_across_block_edges():
     signal = np.arange(2 * 103, dtype=np.float32).reshape(2, 103)
-    windows = torch.cat(list(_cut(np.split(signal, [0, 3, 9, 10, 47, 47], axis=1), 10)))
+    windows = torch.cat(list(cut_windows(np.split(signal, [0, 3, 9, 10, 47, 47], axis=1), 10)))
     assert np.array_equal(windows, signal[:, :100].reshape(2, 10, 10).transpose(1, 0, 2))
 
 

@@ -1,11 +1,12 @@
 """`wptfast evaluate`."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import tyro
 
+from wptfast.bearing import Machine
 from wptfast.cli.tables import print_confusion, print_table
 from wptfast.evaluation.scores import DEFAULT_REPEATS, DEFAULT_SNR_DB
 from wptfast.evaluation.sources import short_names
@@ -18,7 +19,7 @@ class Evaluate:
     """Score a run on labelled data: per class, condition and recording, and under noise."""
 
     run: tyro.conf.Positional[Path]
-    """The run folder."""
+    """The run folder, or envelope for the wpt-envelope that comes with wptfast."""
     data: str | None = None
     """Labelled data, in any form that training takes. By default, the run's own test side."""
     data_dir: Path | None = None
@@ -35,6 +36,7 @@ class Evaluate:
     """How many times each level of noise is drawn."""
     json: bool = False
     """Print JSON instead of tables."""
+    machine: tyro.conf.OmitArgPrefixes[Machine] = field(default_factory=Machine)
 
     def execute(self) -> None:
         assessment = load(self.run).evaluate(
@@ -45,6 +47,7 @@ class Evaluate:
             conditions=self.condition,
             snr_db=self.snr,
             repeats=self.repeats,
+            **asdict(self.machine),
         )
         if self.json:
             print(json.dumps(asdict(assessment), indent=2))

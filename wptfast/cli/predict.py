@@ -3,16 +3,19 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tyro
 
 from wptfast import data
+from wptfast.bearing import Machine
+from wptfast.cli import evidence
 from wptfast.cli.tables import print_csv, print_table
 from wptfast.errors import InputError
 from wptfast.runs import Prediction, Run, load
+from wptfast.runs.envelope_prediction import EnvelopePrediction
 
 Results = dict[Path, Prediction | str]
 """A prediction for each file, or the reason why there is none."""
@@ -25,7 +28,7 @@ class Predict:
     """Diagnose recordings. The exit status is 1 if any of them could not be read."""
 
     run: tyro.conf.Positional[Path]
-    """The run folder."""
+    """The run folder, or envelope for the wpt-envelope that comes with wptfast."""
     files: tyro.conf.Positional[tuple[Path, ...]]
     """Recordings, or folders of them."""
     channel: tuple[str, ...] = ()
@@ -38,6 +41,9 @@ class Predict:
     """Print JSON: a list with one object for each file."""
     csv: bool = False
     """Print CSV: a row for each file or, with --windows, for each window."""
+    plot: Path | None = None
+    """wpt-envelope: draw one recording's envelope spectra in this .png, .svg or .pdf file."""
+    machine: tyro.conf.OmitArgPrefixes[Machine] = field(default_factory=Machine)
 
     def execute(self) -> None:
         if not self.files:
@@ -45,6 +51,8 @@ class Predict:
         if self.json and self.csv:
             raise InputError("--json and --csv exclude each other")
         run = load(self.run)
+        if self.plot:
+            evidence.check_picture(self.plot, run, self.files)
         results = dict(self._predict_each(run))
         predictions = {path: result for path, result in results.items() if isinstance(result, Prediction)}
         if self.json:
@@ -53,18 +61,22 @@ class Predict:
             _print_csv(predictions, run.config.classes, self.windows)
         elif predictions:
             _print_verdicts(predictions, self.windows)
+        for prediction in predictions.values():
+            if self.plot and isinstance(prediction, EnvelopePrediction):
+                evidence.save_picture(self.plot, prediction)
         if errors := [result for result in results.values() if isinstance(result, str)]:
             sys.stdout.flush()
             sys.exit("\n".join(f"error: {error}" for error in errors))
 
     def _predict_each(self, run: Run) -> Iterator[tuple[Path, Prediction | str]]:
+        machine, channel = asdict(self.machine), self.channel or None
         for named in self.files:
             paths = data.find_recordings(named) if named.is_dir() else [named]
             if not paths:
                 yield named, f"{named} holds no recordings"
             for path in paths:
                 try:
-                    yield path, run.predict_file(path, channel=self.channel or None, sample_rate=self.sample_rate)
+                    yield path, run.predict_file(path, channel=channel, sample_rate=self.sample_rate, **machine)
                 except (InputError, OSError) as error:
                     yield path, str(error)
 
@@ -86,7 +98,7 @@ def _record(path: Path, result: Prediction | str, windows: bool) -> dict[str, An
     if isinstance(result, str):
         return {"file": str(path), "error": result}
     record = {"file": str(path)} | {name: getattr(result, name) for name in (*_SUMMARY, "probabilities")}
-    return record | ({"windows": _window_records(result)} if windows else {})
+    return record | result.details() | ({"windows": _window_records(result)} if windows else {})
 
 
 def _print_csv(predictions: dict[Path, Prediction], classes: tuple[str, ...], windows: bool) -> None:
@@ -106,6 +118,14 @@ def _print_verdicts(predictions: dict[Path, Prediction], windows: bool) -> None:
             confidence = record["probabilities"][record["label"]]
             print(f"{record['start']:10.3f} s  {confidence:6.1%}  {_verdict(record['label'], record['unfamiliar'])}")
         print()
+    explained = {path: result for path, result in predictions.items() if isinstance(result, EnvelopePrediction)}
+    for path, diagnosis in explained.items():
+        evidence.print_diagnosis(path, diagnosis)
+    if not explained:
+        _print_summary(predictions)
+
+
+def _print_summary(predictions: dict[Path, Prediction]) -> None:
     rows = [
         [
             str(path),

@@ -37,6 +37,8 @@ def print_confusion(scores: Mapping[str, Any]) -> None:
         for index, ((name, score), counts) in enumerate(zip(classes.items(), scores["confusion"], strict=True))
     ]
     print_table(["true \\ predicted", *map(str, range(len(classes))), "precision", "recall"], rows)
+    if scores["auroc"]:
+        print("\nAUROC:", ", ".join(f"{fault} {area:.2%}" for fault, area in scores["auroc"].items()))
 
 
 def print_csv(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -45,7 +45,8 @@ class Train:
                 raise
         if processes.rank() == 0:
             best, test = run.metrics["validation"], run.metrics["test"]
-            print(f"Kept epoch {best['epoch']}, with validation accuracy {best['accuracy']:.2%}.\n")
+            kept = f"Kept epoch {best['epoch']}" if "epoch" in best else "Fitted"
+            print(f"{kept}, with validation accuracy {best['accuracy']:.2%}.\n")
             tables.print_confusion(test)
             print(f"\nTest accuracy {test['accuracy']:.2%} on {test['windows']:,} windows of {run.config.data.name}.")
             if self.settings.refit:
@@ -65,6 +66,17 @@ def parse_train(arguments: Sequence[str]) -> Train:
     return command
 
 
+def _describe_epoch(config: RunConfig) -> str:
+    coverage = config.data.coverage.values()
+    overlap = max(row["overlap"] for row in coverage)
+    fewest, most = (extreme(row["fit"] for row in coverage) for extreme in (min, max))
+    return (
+        f"Epoch:  {config.recipe['windows_per_class']} fresh windows per class; "
+        f"{fewest if fewest == most else f'{fewest} to {most}'} fit side by side"
+        + (f", so they overlap by up to {overlap:.0%}" if overlap else "")
+    )
+
+
 class _Progress(Listener):
     """A bar on a terminal, and a line for each epoch in a log."""
 
@@ -73,18 +85,14 @@ class _Progress(Listener):
         self._bar: Any = None
 
     def started(self, folder: Path, config: RunConfig) -> None:
-        self._folder, self._epochs = folder, config.recipe["epochs"]
+        self._folder, self._epochs = folder, config.recipe.get("epochs")
         data, split = config.data, config.data.split
-        overlap = max(row["overlap"] for row in data.coverage.values())
-        fewest, most = (extreme(row["fit"] for row in data.coverage.values()) for extreme in (min, max))
         lines = [
             f"Data:   {data.name}: {len(config.classes)} classes, {config.sample_rate:g} Hz, window {config.window}",
             *(f"        {note}" for note in data.notes),
             f"Split:  {split['summary']} {split['validation']}",
             f"        {split['proves']} {split['does_not_prove']}",
-            f"Epoch:  {config.recipe['windows_per_class']} fresh windows per class; "
-            f"{fewest if fewest == most else f'{fewest} to {most}'} fit side by side"
-            + (f", so they overlap by up to {overlap:.0%}" if overlap else ""),
+            *([_describe_epoch(config)] if self._epochs else []),
             f"Model:  {config.model.name} on {config.environment['device']}, {config.precision}",
         ]
         print("\n".join(lines), flush=True)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from wptfast.bearing import HEALTHY, FaultOrders
 from wptfast.data.dataset import Dataset, LabelledRecording, build_dataset
 from wptfast.data.readers import read_recording
 from wptfast.data.recording import Channel
@@ -18,6 +19,8 @@ NAME = "cwru"
 URL = "https://engineering.case.edu/sites/default/files/"
 SENSORS = ("DE", "FE")
 """The accelerometers at the drive end and the fan end."""
+ORDERS = {"DE": FaultOrders(5.4152, 3.5848, 4.7135, 0.3983), "FE": FaultOrders(4.9469, 3.0530, 3.9874, 0.3817)}
+_FAULTS = {"IR": "inner", "OR": "outer", "B": "ball"}
 _RETRIES = 4
 _SHORTEST_OFFICIAL_SECONDS = 4.0
 # The bearings are not declared as groups: with one per class, no split could then keep every class on both sides.
@@ -73,11 +76,17 @@ def load_cwru(
 
 
 def read_file(file: CwruFile, path: Path, sensors: Sequence[str] = ("DE",)) -> LabelledRecording:
-    """Variables are taken by their full names, because 99.mat also holds a copy of 98.mat."""
+    """Variables are taken by their full names, because 99.mat also holds a copy of 98.mat.
+
+    `fault` and `orders` are those of the bearing at the first sensor.
+    """
     variables = [f"X{file.number:03}_{sensor}_time" for sensor in sensors]
     recording = read_recording(path, channel=variables, sample_rate=file.sample_rate)
     recording = replace(recording, source=file.name, channel_names=tuple(sensors))
-    return LabelledRecording(recording, file.label, str(file.load), rpm=file.rpm)
+    fault = _FAULTS[file.fault] if file.fault_end == sensors[0] else HEALTHY
+    return LabelledRecording(
+        recording, file.label, str(file.load), rpm=file.rpm, fault=fault, orders=ORDERS[sensors[0]]
+    )
 
 
 def locate(files: Sequence[CwruFile], data_dir: str | os.PathLike[str] | None = None) -> list[Path]:

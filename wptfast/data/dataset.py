@@ -9,6 +9,7 @@ from statistics import mode
 
 import numpy as np
 
+from wptfast.bearing import FaultOrders
 from wptfast.data.recording import Recording, required_rate
 from wptfast.data.repeats import find_repeats
 from wptfast.data.spec import SignalSpec, conform
@@ -33,6 +34,10 @@ class LabelledRecording:
     group: str | None = None
     """The physical bearing. A group never lies on both the training and the test side."""
     rpm: float | None = None
+    fault: str | None = None
+    """For wpt-envelope: `healthy`, `inner`, `outer`, `ball` or several joined by +. By default, the label."""
+    orders: FaultOrders | None = None
+    """Those of the bearing at the sensor."""
     fingerprint: str = ""
     """Of the samples as they were read, before any resampling; set by `build_dataset`."""
 
@@ -124,7 +129,7 @@ def _without_repeats(items: list[LabelledRecording]) -> tuple[list[LabelledRecor
     for repeat in find_repeats([item.recording.signal for item in items]):
         original, copy = items[repeat.original], items[repeat.copy]
         both = f"{original.source} and {copy.source} hold the same samples"
-        for fact in ("label", "group"):
+        for fact in ("label", "group", "fault"):
             if getattr(original, fact) != getattr(copy, fact):
                 raise InputError(f"{both} but have the {fact}s {getattr(original, fact)} and {getattr(copy, fact)}")
         if not repeat.whole:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from wptfast.bearing import FaultOrders, Machine
 from wptfast.data.dataset import LabelledRecording
 from wptfast.data.readers import RateConflictError, naming_errors, read_recording, require_file
 from wptfast.data.readers.text import decode
@@ -28,6 +29,9 @@ _COLUMNS = {
     "channel": r"channels?",
     "unit": r"units?",
     "rpm": r"(speed)?rpm",
+    "fault": r"faults?",
+    "fault_orders": r"(fault)?orders",
+    "geometry": r"geometry",
 }
 # An empty cell here may be a merged cell that lost its value, which would let a bearing or a condition cross a split.
 _ALL_ROWS_OR_NONE = ("condition", "group")
@@ -45,6 +49,8 @@ class Entry:
     channel: Channel = None
     unit: str | None = None
     rpm: float | None = None
+    fault: str | None = None
+    orders: FaultOrders | None = None
 
     def read(self, channel: Channel = None, sample_rate: float | None = None) -> LabelledRecording:
         """`channel` and `sample_rate` stand in where the entry gives none."""
@@ -59,7 +65,7 @@ class Entry:
         if self.unit and recording.unit and standard_unit(self.unit) != standard_unit(recording.unit):
             raise InputError(f"{self.path}: it states the unit {recording.unit}, but the manifest says {self.unit}")
         recording = replace(recording, unit=self.unit or recording.unit)
-        return LabelledRecording(recording, self.label, self.condition, self.group, self.rpm)
+        return LabelledRecording(recording, self.label, self.condition, self.group, self.rpm, self.fault, self.orders)
 
 
 def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
@@ -83,12 +89,17 @@ def _column(heading: str) -> str | None:
     return next((name for name, pattern in _COLUMNS.items() if re.fullmatch(pattern, letters)), None)
 
 
+def _is_header(row: list[str]) -> bool:
+    columns = set(map(_column, row))
+    return "path" in columns and bool(columns & {"label", "fault"})
+
+
 def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
     """The filled cells of each row by its number, and the unknown headings. The header tells the separator."""
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         candidates = islice(reader, _HEADER_WITHIN_ROWS)
-        if header := next((row for row in candidates if {"path", "label"} <= set(map(_column, row))), None):
+        if header := next(filter(_is_header, candidates), None):
             break
     else:
         raise InputError(
@@ -106,6 +117,8 @@ def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
                 f"row {reader.line_num} has more cells than the header; quote a cell that holds {separator!r}"
             )
         row = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if name and cell.strip()}
+        if "label" not in columns and "fault" in row:
+            row["label"] = row["fault"]
         # Before the first recording, a row with neither path nor label holds units.
         if row and (rows or row.keys() & {"path", "label"}):
             rows[reader.line_num] = row
@@ -127,7 +140,23 @@ def _entry(row: dict[str, str], number: int, folder: Path, spellings: dict[tuple
         facts[column] = _positive_number(row[column], f"row {number}, column {column}")
     if "channel" in row:
         facts["channel"] = [re.sub(r"^(\d+)\.0$", r"\1", name.strip()) for name in re.split(r"[,;|]", row["channel"])]
-    return Entry(**facts)
+    bearing = {column: facts.pop(column) for column in row.keys() & {"fault_orders", "geometry"}}
+    return Entry(**facts, orders=_orders(bearing, number))
+
+
+def _orders(cells: dict[str, str], number: int) -> FaultOrders | None:
+    try:
+        lists: dict[str, Any] = {column: _numbers(cell) for column, cell in cells.items()}
+        return Machine(**lists).orders()
+    except ValueError as error:
+        raise InputError(f"row {number}, column {' and '.join(sorted(cells))}: {error}") from None
+
+
+def _numbers(cell: str) -> tuple[float, ...]:
+    """A comma between digits is a decimal mark, unless the cell has decimal points or nothing else to part numbers."""
+    if "." not in cell and re.search(r"[\s;|]", cell):
+        cell = re.sub(r"(?<=\d),(?=\d)", ".", cell)
+    return tuple(map(float, re.findall(r"[^\s,;|]+", cell)))
 
 
 def _positive_number(cell: str, place: str) -> float:

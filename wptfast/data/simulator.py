@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from wptfast.bearing import FaultOrders
 from wptfast.data.dataset import Dataset, LabelledRecording, build_dataset
 from wptfast.data.recording import Recording
 from wptfast.errors import InputError
@@ -25,10 +26,7 @@ CUTTING_FORCE = {"idle": 0.0, "steel": 1.0, "aluminium": 0.55}
 CUTTER_TEETH = 4
 
 # An angular-contact bearing of 40 mm bore: 19 balls of 6.35 mm on a 54 mm circle, at 18 degrees.
-_BALLS = 19
-CAGE_ORDER = (1 - 6.35 / 54 * math.cos(math.radians(18))) / 2
-OUTER_ORDER = _BALLS * CAGE_ORDER
-INNER_ORDER = _BALLS * (1 - CAGE_ORDER)
+ORDERS = FaultOrders.from_geometry((19, 6.35, 54, 18))
 
 # The modes of the tool, the spindle box, the outer ring, the inner ring and the contacts.
 _MODE_HZ = np.array([950.0, 2300.0, 4300.0, 7200.0, 10400.0])
@@ -51,20 +49,20 @@ def _periodic(order: float, turns: float, rng: np.random.Generator, slip: float 
 
 
 def _outer_race(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    when = _periodic(OUTER_ORDER, turns, rng)
+    when = _periodic(ORDERS.outer, turns, rng)
     return when, rng.normal(1, 0.3, len(when))
 
 
 def _inner_race(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The defect turns with the shaft, in and out of Stribeck's load zone; the preload keeps it from falling silent."""
-    when = _periodic(INNER_ORDER, turns, rng)
+    when = _periodic(ORDERS.inner, turns, rng)
     load = np.maximum(np.cos(2 * np.pi * (when + rng.random())), 0) ** 1.5
     return when, (0.2 + load) * rng.normal(1, 0.3, len(when))
 
 
 def _broken_cage(turns: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The two balls beside the break knock together on entering the load zone and again on leaving it."""
-    when = _periodic(2 * CAGE_ORDER, turns, rng, slip=4 * _SLIP)
+    when = _periodic(2 * ORDERS.cage, turns, rng, slip=4 * _SLIP)
     return when, np.resize([1.0, 0.7], len(when)) * rng.normal(1, 0.2, len(when))
 
 
@@ -109,7 +107,7 @@ def simulate_spindle(seconds: float = 3.0, seed: int = 0) -> Dataset:
             fault, rpm, force, round(seconds * SAMPLE_RATE), np.random.default_rng([seed, condition, state])
         )
         recording = Recording(signal[None], SAMPLE_RATE, "g", ("0",), f"simulated {label}, {rpm} rpm, {work}")
-        items.append(LabelledRecording(recording, label, str(condition), rpm=rpm))
+        items.append(LabelledRecording(recording, label, str(condition), rpm=rpm, orders=ORDERS))
     return replace(build_dataset(f"{NAME} (simulated)", items), simulated=True)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from wptfast.data import cwru, simulator
+from wptfast.data import cwru, cwru_bearings, simulator
 from wptfast.data.dataset import Dataset, LabelledRecording, build_dataset
 from wptfast.data.folders import list_class_folders
 from wptfast.data.manifest import read_manifest
@@ -30,14 +30,18 @@ def load_dataset(
 ) -> Dataset:
     """Read `data` and bring it to one rate and unit: those of `spec`, or else its own lowest and commonest.
 
-    `data` is `"spindle-sim"`, `"cwru"` (downloaded, or read from `data_dir`), a folder with one subfolder per class,
-    a manifest, a mapping such as `{"healthy": [array, array], "outer": array}`, a list of `LabelledRecording`
-    (which can carry conditions and groups) or a `Dataset`. `sample_rate` is for recordings that state none.
+    `data` is `"spindle-sim"`, `"cwru"` or `"cwru-bearings"` (downloaded, or read from `data_dir`), a folder with one
+    subfolder per class, a manifest, a mapping such as `{"healthy": [array, array], "outer": array}`, a list of
+    `LabelledRecording` (which can carry conditions and groups) or a `Dataset`. `sample_rate` is for recordings that
+    state none.
     """
     name = data if isinstance(data, str) else None
     if name == cwru.NAME:
         _refuse(name, sample_rate=sample_rate)
         return cwru.load_cwru(data_dir, channel, spec)
+    if name == cwru_bearings.NAME:
+        _refuse(name, sample_rate=sample_rate, channel=channel)
+        return cwru_bearings.load_cwru_bearings(data_dir, spec)
     if data_dir is not None:
         raise InputError("--data-dir is for --data cwru; name a folder of your own recordings with --data")
     if name == simulator.NAME:

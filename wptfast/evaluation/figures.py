@@ -53,7 +53,7 @@ def learning_curves(history: Sequence[Mapping[str, Any]], kept: int) -> bytes:
         axes.axvline(kept, color="#667085", linestyle=":", label="epoch kept")
         _label_epochs(axes)
     loss.legend()
-    return _svg(figure)
+    return svg(figure)
 
 
 def accuracy_against_noise(sweep: Sequence[Mapping[str, float]], clean: float) -> bytes:
@@ -64,7 +64,7 @@ def accuracy_against_noise(sweep: Sequence[Mapping[str, float]], clean: float) -
     axes.set(xlabel="Signal-to-noise ratio (dB)", ylabel="Test accuracy", ylim=(0, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="lower right")
-    return _svg(figure)
+    return svg(figure)
 
 
 def packet_pictures(bands: np.ndarray, classes: Sequence[str], seconds: float, sample_rate: float) -> bytes:
@@ -88,7 +88,7 @@ def packet_pictures(bands: np.ndarray, classes: Sequence[str], seconds: float, s
         axes.update({"ylabel": "Frequency (Hz)"} if index % columns == 0 else {"yticks": []})
         axes.update({"xlabel": "Time (s)"} if index + columns >= len(classes) else {"xticks": []})
     figure.colorbar(image, figure.add_axes((0.915, 0.5 / height, 0.012, 1.5 / height)), label="dB from the peak")
-    return _svg(figure)
+    return svg(figure)
 
 
 def filter_history(pairs: np.ndarray, kept: int, sample_rate: float) -> bytes:
@@ -112,7 +112,7 @@ def filter_history(pairs: np.ndarray, kept: int, sample_rate: float) -> bytes:
             response.plot(frequencies, gains[0, side], "--", color=f"C{side}", linewidth=1, label="before training")
     response.set(xlabel="Frequency (Hz)", ylabel="Gain of the first level")
     response.legend(loc="center left", fontsize=8, handlelength=1.4)
-    return _svg(figure)
+    return svg(figure)
 
 
 def embedding(points: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> bytes:
@@ -127,7 +127,7 @@ def embedding(points: np.ndarray, labels: np.ndarray, classes: Sequence[str]) ->
     ]
     names = [classes[label] for label in present]
     axes.legend(marks, names, loc="upper left", bbox_to_anchor=(1.01, 1), ncols=-(-len(present) // 20))
-    return _svg(figure)
+    return svg(figure)
 
 
 def _row(count: int, width: float = _WIDTH) -> tuple[Figure, list[Axes]]:
@@ -145,7 +145,7 @@ def _label_epochs(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _svg(figure: Figure) -> bytes:
+def svg(figure: Figure) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format="svg", metadata={"Date": None})
     return content.getvalue()

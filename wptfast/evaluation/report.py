@@ -42,7 +42,6 @@ def render_report(
     with figures.report_style():
         drawn = {
             "curves": figures.learning_curves(metrics["history"], kept),
-            "noise": figures.accuracy_against_noise(metrics["test"]["noise"], metrics["test"]["accuracy"]),
             "packets": figures.packet_pictures(bands, classes[:_MOST_PICTURES], config["window"] / rate, rate),
         }
         if untrained.wpt is not None:
@@ -51,7 +50,27 @@ def render_report(
             drawn["filter"] = figures.filter_history(pairs.numpy(), kept, rate)
         if points is not None:
             drawn["embedding"] = figures.embedding(points, embedded.labels.cpu().numpy(), classes)
+    picture = {"wavelet": _PICTURE_WAVELET, "level": _PICTURE_LEVEL}
+    return render_page(
+        "report.html",
+        config,
+        metrics,
+        drawn,
+        picture=picture,
+        embedded=len(embedded),
+        ignores_gain=untrained.ignores_gain,
+    )
 
+
+def render_page(
+    template: str, config: Mapping[str, Any], metrics: Mapping[str, Any], drawn: Mapping[str, bytes], **values: Any
+) -> str:
+    """Fills report.html, or a template that extends it, with the model's own SVG figures and `values`."""
+    with figures.report_style():
+        drawn = {
+            **drawn,
+            "noise": figures.accuracy_against_noise(metrics["test"]["noise"], metrics["test"]["accuracy"]),
+        }
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wptfast.evaluation", "."),
         autoescape=True,
@@ -61,14 +80,12 @@ def render_report(
     )
     environment.filters["percent"] = "{:.1%}".format
     environment.filters["grouped"] = "{:,.0f}".format
-    return environment.get_template("report.html").render(
+    return environment.get_template(template).render(
         config=config,
         metrics=metrics,
         figures={name: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}" for name, svg in drawn.items()},
         names=short_names(row["source"] for rows in config["data"]["split"]["sides"].values() for row in rows),
-        picture={"wavelet": _PICTURE_WAVELET, "level": _PICTURE_LEVEL},
-        embedded=len(embedded),
-        ignores_gain=untrained.ignores_gain,
+        **values,
     )
 
 

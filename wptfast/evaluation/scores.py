@@ -1,8 +1,8 @@
 """A network's results on labelled windows: overall, per class, condition and recording, and under noise."""
 
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -57,7 +57,9 @@ class Scores:
     classes: dict[str, ClassScore]
     conditions: dict[str, ConditionScore]
     recordings: list[RecordingScore]
-    noise: list[NoiseScore]
+    noise: list[NoiseScore] = field(default_factory=list)
+    auroc: dict[str, float] = field(default_factory=dict)
+    """wpt-envelope only: the area under each fault's ROC curve."""
 
 
 def score(
@@ -71,15 +73,27 @@ def score(
     classes = windows.source.classes
     probabilities = scorer.over(windows)[0].softmax(1).cpu().numpy()
     true, origins = windows.labels.cpu().numpy(), windows.recordings.cpu().numpy()
-    predicted = probabilities.argmax(1)
+    verdicts = {int(index): classes[probabilities[origins == index].mean(0).argmax()] for index in np.unique(origins)}
+    counted = tally(dataset, classes, true, probabilities.argmax(1), origins, verdicts)
+    return replace(counted, noise=noise_sweep(scorer, thinned(windows, MOST_NOISY_WINDOWS), snr_db, repeats))
+
+
+def tally(
+    dataset: Dataset,
+    classes: Sequence[str],
+    true: np.ndarray,
+    predicted: np.ndarray,
+    origins: np.ndarray,
+    verdicts: Mapping[int, str],
+) -> Scores:
+    """From each window's true and predicted class and its recording, all as indices, and each recording's verdict."""
     right = predicted == true
     confusion = confusion_matrix(true, predicted, len(classes))
     by_class = class_scores(confusion, classes)
 
     recordings = []
-    for index in np.unique(origins):
+    for index, verdict in verdicts.items():
         item, own = dataset.recordings[index], origins == index
-        verdict = classes[probabilities[own].mean(0).argmax()]
         recordings.append(
             RecordingScore(item.source, item.label, item.condition, verdict, float(right[own].mean()), int(own.sum()))
         )
@@ -92,31 +106,39 @@ def score(
     return Scores(
         accuracy=float(right.mean()),
         macro_f1=macro_f1(by_class),
-        windows=len(windows),
+        windows=len(true),
         confusion=confusion.tolist(),
         classes=by_class,
         conditions=conditions,
         recordings=recordings,
-        noise=noise_sweep(scorer, thinned(windows, MOST_NOISY_WINDOWS), snr_db, repeats),
     )
 
 
 def noise_sweep(scorer: Scorer, windows: Windows, snr_db: Sequence[float], repeats: int) -> list[NoiseScore]:
     """Repeat `n` adds the same noise at every level, so a level's result does not depend on which others are asked."""
+
+    def right(level: float, repeat: int) -> torch.Tensor:
+        generator = torch.Generator(windows.labels.device).manual_seed(repeat)
+        logits = torch.cat([scorer(add_white_noise(batch, level, generator))[0] for batch in batches(windows)])
+        return logits.argmax(1) == windows.labels
+
+    return sweep_levels(right, snr_db, repeats)
+
+
+def sweep_levels(
+    right: Callable[[float, int], torch.Tensor], snr_db: Sequence[float], repeats: int
+) -> list[NoiseScore]:
+    """`right` tells, for a level and the number of a repeat, which windows were classified rightly."""
     if repeats < 2:
         raise InputError(f"a deviation needs at least 2 repeats, not {repeats}")
     if not all(-100 <= level <= 200 for level in snr_db):
         raise InputError(f"signal-to-noise ratios must lie between -100 and 200 dB, not {list(snr_db)}")
     sweep = []
     for level in snr_db:
-        accuracies = []
-        for repeat in range(repeats):
-            generator = torch.Generator(windows.labels.device).manual_seed(repeat)
-            logits = torch.cat([scorer(add_white_noise(batch, level, generator))[0] for batch in batches(windows)])
-            accuracies.append((logits.argmax(1) == windows.labels).sum().item() / len(windows))
-        sweep.append(
-            NoiseScore(level, statistics.mean(accuracies), statistics.stdev(accuracies), repeats, len(windows))
-        )
+        outcomes = [right(level, repeat) for repeat in range(repeats)]
+        accuracies = [outcome.sum().item() / len(outcome) for outcome in outcomes]
+        mean, deviation = statistics.mean(accuracies), statistics.stdev(accuracies)
+        sweep.append(NoiseScore(level, mean, deviation, repeats, len(outcomes[0])))
     return sweep
 
 

@@ -1,7 +1,7 @@
 """Experiments by name."""
 
 from wptfast.errors import InputError
-from wptfast.experiments import robustness
+from wptfast.experiments import robustness, unseen_bearings
 from wptfast.experiments.experiment import Experiment
 from wptfast.experiments.ma import experiments as ma
 from wptfast.experiments.xiong import experiments as xiong
@@ -10,6 +10,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     **xiong.EXPERIMENTS,
     **ma.EXPERIMENTS,
     "robustness": robustness.EXPERIMENT,
+    "unseen-bearings": unseen_bearings.EXPERIMENT,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,6 +67,10 @@ class Prediction:
     def window_unfamiliar(self) -> np.ndarray:
         return self.window_distances > 1
 
+    def details(self) -> dict[str, Any]:
+        """What else the model has to say, ready for JSON."""
+        return {}
+
     def __repr__(self) -> str:
         return (
             f"Prediction(label={self.label!r}, confidence={self.confidence:.3f}, agreement={self.agreement:.3f}, "
@@ -79,7 +84,7 @@ def predict_blocks(
     """`blocks` are consecutive (channels, samples) arrays that already follow the model's rate and unit."""
     # One growing buffer: small arrays kept between the large blocks would fragment the heap as the file goes by.
     results = bytearray()
-    for windows in _cut(blocks, config.window):
+    for windows in cut_windows(blocks, config.window):
         for batch in batches(windows):
             results += torch.column_stack([familiarity.distance(batch), scorer(batch)[0].softmax(1)]).numpy().tobytes()
     if not results:
@@ -94,7 +99,7 @@ def predict_blocks(
     return Prediction(config.classes, starts, table[:, 1:], table[:, 0])
 
 
-def _cut(blocks: Iterable[np.ndarray], window: int) -> Iterator[Tensor]:
+def cut_windows(blocks: Iterable[np.ndarray], window: int) -> Iterator[Tensor]:
     """Side-by-side windows, (count, channels, window). What a block leaves over starts the next one."""
     left: list[np.ndarray] = []
     for block in blocks:

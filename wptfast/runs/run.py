@@ -1,57 +1,70 @@
 """A finished run: its model, ready to predict, to be scored and to be exported."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
 from numpy.typing import ArrayLike
+from torch import nn
 
 from wptfast import data as datasets
+from wptfast.bearing import Machine
 from wptfast.data import Channel, Data, Recording
 from wptfast.errors import InputError
 from wptfast.evaluation.familiarity import Familiarity
-from wptfast.evaluation.inference import Scorer
-from wptfast.evaluation.scores import DEFAULT_REPEATS, DEFAULT_SNR_DB, score
+from wptfast.evaluation.scores import DEFAULT_REPEATS, DEFAULT_SNR_DB
 from wptfast.models import Network
 from wptfast.runs.assessment import Assessment, assess, stored_test_side
 from wptfast.runs.config import RunConfig
-from wptfast.runs.export import export_onnx
+from wptfast.runs.diagnoser import Diagnoser, restore
 from wptfast.runs.files import damaged, read_json, read_tensors, write_tensors
 from wptfast.runs.folder import RunFolder
-from wptfast.runs.prediction import Prediction, predict_blocks
+from wptfast.runs.prediction import Prediction
 
 FilePath = str | os.PathLike[str]
+
+_SHIPPED = Path(__file__).with_name("envelope")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """What `load` and `train` return. `network` is on the CPU, and expects windows scaled by `config.preprocessing`."""
+    """What `load` and `train` return.
+
+    `**machine` stands for the fields of `Machine`, which wpt-envelope needs: `rpm`, and `fault_orders` or `geometry`.
+    """
 
     folder: Path
     config: RunConfig
-    network: Network
-    familiarity: Familiarity
+    diagnoser: Diagnoser
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, model={self.config.model.name!r}, classes={self.config.classes})"
+
+    @property
+    def network(self) -> nn.Module:
+        """On the CPU. It expects windows scaled by `config.preprocessing`."""
+        return self.diagnoser.network
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The content of metrics.json."""
         return read_json(RunFolder(self.folder).metrics)
 
-    def predict(self, signal: ArrayLike, sample_rate: float, *, unit: str | None = None) -> Prediction:
+    def predict(self, signal: ArrayLike, sample_rate: float, *, unit: str | None = None, **machine: Any) -> Prediction:
         """Diagnoses (samples,) or (channels, samples) taken at `sample_rate` Hz; it must fill at least one window."""
-        return self._predict([Recording.from_array(signal, sample_rate, unit=unit)], "the signal")
+        return self.diagnoser.predict(
+            [Recording.from_array(signal, sample_rate, unit=unit)], "the signal", Machine(**machine)
+        )
 
-    def predict_file(self, path: FilePath, *, channel: Channel = None, sample_rate: float | None = None) -> Prediction:
+    def predict_file(
+        self, path: FilePath, *, channel: Channel = None, sample_rate: float | None = None, **machine: Any
+    ) -> Prediction:
         """Diagnoses a recording on disk, block by block. `channel` defaults to the one named for training."""
         blocks = datasets.read_blocks(path, channel=self._channel(channel), sample_rate=sample_rate)
-        return self._predict(blocks, str(path))
+        return self.diagnoser.predict(blocks, str(path), Machine(**machine))
 
     def evaluate(
         self,
@@ -63,6 +76,7 @@ class Run:
         conditions: Sequence[str | int] = (),
         snr_db: Sequence[float] = DEFAULT_SNR_DB,
         repeats: int = DEFAULT_REPEATS,
+        **machine: Any,
     ) -> Assessment:
         """Scores the model on labelled `data`, or on those of its `conditions`. By default, on the run's test side."""
         own_test_side = data is None and not conditions
@@ -71,29 +85,23 @@ class Run:
             if (data := settings.get("data")) is None:
                 raise InputError(f"{self.folder} was trained on data held in memory; name the data to score it on")
             data_dir, sample_rate = data_dir or settings.get("data_dir"), sample_rate or settings.get("sample_rate")
+            if not Machine(**machine).stated:
+                machine = {field.name: settings.get(field.name, field.default) for field in fields(Machine)}
         dataset = datasets.load_dataset(
-            data, data_dir=data_dir, channel=self._channel(channel), sample_rate=sample_rate, spec=self.config.spec
+            data, data_dir=data_dir, channel=self._channel(channel), sample_rate=sample_rate, spec=self.diagnoser.spec
         )
+        dataset = self.diagnoser.labelled(dataset, Machine(**machine))
         segments = (
             stored_test_side(self.config, dataset) if own_test_side else datasets.whole_recordings(dataset, conditions)
         )
-        windows = datasets.WindowSource(dataset, segments, self.config.window, classes=self.config.classes).grid()
-        return assess(self.config, dataset, segments, score(self._scorer, dataset, windows, snr_db, repeats))
+        return assess(self.config, dataset, segments, self.diagnoser.score(dataset, segments, snr_db, repeats))
 
     def export(self, path: FilePath) -> float:
         """Writes an ONNX file, and returns the largest difference between its probabilities and PyTorch's."""
-        return export_onnx(self.network, self.config, Path(path))
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.network, self.config.preprocessing)
+        return self.diagnoser.export(Path(path))
 
     def _channel(self, channel: Channel) -> Channel:
         return (self.config.settings.get("channel") or None) if channel is None else channel
-
-    def _predict(self, blocks: Iterable[Recording], source: str) -> Prediction:
-        conformed = datasets.conform_blocks(blocks, self.config.spec)
-        return predict_blocks(conformed, source, self.config, self._scorer, self.familiarity)
 
 
 def save_model(folder: RunFolder, network: Network, familiarity: Familiarity) -> None:
@@ -102,8 +110,13 @@ def save_model(folder: RunFolder, network: Network, familiarity: Familiarity) ->
 
 
 def load(run_folder: FilePath) -> Run:
-    """Opens a run folder. It holds only JSON and tensors, so no code in it can run."""
+    """Opens a run folder. It holds only JSON and tensors, so no code in it can run.
+
+    "envelope" is the wpt-envelope that comes with wptfast, unless a run of that name lies in the working directory.
+    """
     folder = RunFolder(Path(run_folder))
+    if folder.path == Path(_SHIPPED.name) and not folder.config.exists():
+        folder = RunFolder(_SHIPPED)
     config = folder.read_config()
     if not folder.model.exists() and not folder.metrics.exists():
         raise InputError(
@@ -111,12 +124,9 @@ def load(run_folder: FilePath) -> Run:
         )
     tensors, _ = read_tensors(folder.model)
     try:
-        with torch.random.fork_rng([]):
-            network = config.create_network()
-        familiarity = Familiarity(*(tensors.pop(f"familiarity.{field.name}") for field in fields(Familiarity)))
-        network.load_state_dict(tensors)
+        diagnoser = restore(config, tensors)
     except InputError as error:
         raise InputError(f"{folder.config} is damaged or from a newer wptfast: {error}") from error
     except (KeyError, RuntimeError, TypeError) as error:
         raise damaged(folder.model, f"its tensors do not fit the model in {folder.config.name}") from error
-    return Run(folder.path, config, network.eval(), familiarity)
+    return Run(folder.path, config, diagnoser)

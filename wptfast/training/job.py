@@ -7,7 +7,7 @@ import torch
 from pydantic import TypeAdapter
 
 import wptfast
-from wptfast.data import Data, Segment, Split, Windows, WindowSource, load_dataset, split_dataset
+from wptfast.data import Data, Dataset, Segment, Split, Windows, WindowSource, load_dataset, split_dataset
 from wptfast.errors import InputError
 from wptfast.evaluation.scaling import Scaling
 from wptfast.models import Network, model_options
@@ -35,33 +35,26 @@ class Job:
     @classmethod
     def prepare(cls, data: Data, settings: TrainSettings, device: torch.device) -> Self:
         options = model_options(settings.model) | settings.model_options()
+        settings.machine().require_unstated(settings.model)
         recipe = settings.resolved_recipe()
-        dataset = load_dataset(
-            data, data_dir=settings.data_dir, channel=settings.channel or None, sample_rate=settings.sample_rate
-        )
+        dataset = read_data(data, settings)
         window = settings.window or dataset.default_window()
         split = split_dataset(dataset, window, test_conditions=settings.test_condition, seed=settings.seed)
         training = WindowSource(dataset, split.train, window, device)
         epoch = training.draw(recipe.windows_per_class * len(dataset.classes), torch.Generator().manual_seed(0))
         sample = sample_of(training, min(_SAMPLE_WINDOWS, -(-_SAMPLE_VALUES // window)))
         automatic = "bfloat16" if recipe.bfloat16 and has_native_bfloat16(device) else "float32"
-        config = RunConfig(
+        config = new_config(
+            settings,
+            split,
+            device,
+            coverage=training.coverage(epoch),
             classes=dataset.classes,
             window=window,
-            **asdict(dataset.spec),
             preprocessing=Scaling.fit(recipe.scaling, sample[:]),
             model=ModelConfig(settings.model, options | {"in_channels": dataset.spec.channels}),
-            data=DataConfig(dataset.name, dataset.simulated, dataset.notes, split.describe(), training.coverage(epoch)),
-            settings=asdict(settings),
             recipe=asdict(recipe),
             precision=automatic if settings.precision == "auto" else settings.precision,
-            environment={
-                "wptfast": wptfast.__version__,
-                "torch": str(torch.__version__),
-                "device": str(device),
-                "threads": torch.get_num_threads(),
-                "processes": processes.count(),
-            },
         )
         job = cls(settings, recipe, split, training, device, config)
         job.new_network()
@@ -69,14 +62,7 @@ class Job:
 
     def continuing(self, stored: RunConfig) -> Self:
         """This job under the configuration that its run began with, which must describe the same work."""
-        changes = {
-            "recordings or their split": _content(stored) != _content(self.config),
-            "model or recipe": (stored.model, TypeAdapter(Recipe).validate_python(stored.recipe))
-            != (self.config.model, self.recipe),
-        }
-        for what, changed in changes.items():
-            if changed:
-                raise InputError(f"the {what} changed since this run began, so it cannot be resumed; start a new run")
+        require_same_work(stored, self.config, TypeAdapter(Recipe).validate_python(stored.recipe) == self.recipe)
         return replace(self, config=stored)
 
     def new_network(self) -> Network:
@@ -86,6 +72,42 @@ class Job:
 
     def source(self, segments: tuple[Segment, ...]) -> WindowSource:
         return WindowSource(self.split.dataset, segments, self.config.window, self.device)
+
+
+def read_data(data: Data, settings: TrainSettings) -> Dataset:
+    return load_dataset(
+        data, data_dir=settings.data_dir, channel=settings.channel or None, sample_rate=settings.sample_rate
+    )
+
+
+def new_config(
+    settings: TrainSettings, split: Split, device: torch.device, coverage: dict[str, Any], **particular: Any
+) -> RunConfig:
+    """`particular` holds the fields that depend on the model."""
+    dataset = split.dataset
+    return RunConfig(
+        **asdict(dataset.spec),
+        data=DataConfig(dataset.name, dataset.simulated, dataset.notes, split.describe(), coverage),
+        settings=asdict(settings),
+        environment={
+            "wptfast": wptfast.__version__,
+            "torch": str(torch.__version__),
+            "device": str(device),
+            "threads": torch.get_num_threads(),
+            "processes": processes.count(),
+        },
+        **particular,
+    )
+
+
+def require_same_work(stored: RunConfig, now: RunConfig, same_recipe: bool) -> None:
+    changes = {
+        "recordings or their split": _content(stored) != _content(now),
+        "model or recipe": stored.model != now.model or not same_recipe,
+    }
+    for what, changed in changes.items():
+        if changed:
+            raise InputError(f"the {what} changed since this run began, so it cannot be resumed; start a new run")
 
 
 def sample_of(source: WindowSource, per_class: int) -> Windows:

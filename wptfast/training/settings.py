@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from wptfast.bearing import Machine
 from wptfast.errors import InputError
 from wptfast.evaluation.scaling import ScalingKind
 from wptfast.runs.config import first_problem
 from wptfast.training.recipes import RECIPES, Recipe, default_recipe
 
-_BUILT_IN_DATA = ("spindle-sim", "cwru")
+_BUILT_IN_DATA = ("spindle-sim", "cwru", "cwru-bearings")
 _MODEL_OPTIONS = ("wavelet", "level", "learnable", "depth", "first_kernel", "batch_norm")
 _RECIPE_OVERRIDES = ("epochs", "windows_per_class", "batch_size", "scaling")
 
@@ -27,7 +28,7 @@ class TrainSettings:
     __pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     data: str | None = "spindle-sim"
-    """spindle-sim (simulated), cwru, a folder with a subfolder for each class, or a CSV manifest."""
+    """spindle-sim (simulated), cwru, cwru-bearings, a folder with a subfolder for each class, or a CSV manifest."""
     data_dir: str | None = None
     """A folder that already holds the CWRU files."""
     channel: tuple[str | int, ...] = ()
@@ -44,7 +45,14 @@ class TrainSettings:
     """Decides the split, the initial weights and the windows."""
 
     model: str = "compact"
-    """compact, light, light-1 to light-7, wpt-cnn, or a baseline: vgg, cnn-2d, cnn-1d, wdcnn, wpt-resnet, lstm, sae."""
+    """compact, light, light-1 to light-7, wpt-cnn or wpt-envelope.
+    To compare with: vgg, cnn-2d, cnn-1d, wdcnn, wpt-resnet, lstm or sae."""
+    rpm: Positive | None = None
+    """wpt-envelope: the shaft speed of recordings that state none."""
+    fault_orders: tuple[float, ...] = ()
+    """wpt-envelope: inner, outer, ball and maybe cage frequency over the shaft's, where a recording states none."""
+    geometry: tuple[float, ...] = ()
+    """wpt-envelope, instead of --fault-orders: as in wptfast predict."""
     wavelet: str | None = None
     """A discrete PyWavelets name, such as db4."""
     level: int | None = None
@@ -72,6 +80,9 @@ class TrainSettings:
     """Divide each window by its own deviation (window), by that of the training data (global), or leave it (none)."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto takes bfloat16 where the hardware has it and the model gains from it."""
+
+    def machine(self) -> Machine:
+        return Machine(self.rpm, self.fault_orders, self.geometry)
 
     def model_options(self) -> dict[str, Any]:
         return self._chosen(_MODEL_OPTIONS)

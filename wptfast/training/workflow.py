@@ -13,12 +13,13 @@ from wptfast.evaluation.history import Epoch, best_epoch
 from wptfast.evaluation.inference import Scorer
 from wptfast.evaluation.scaling import Scaling
 from wptfast.evaluation.scores import score
-from wptfast.models import Network, count_flops, count_parameters
+from wptfast.models import Network, count_flops, count_parameters, envelope
 from wptfast.runs.config import RunConfig, write_config
 from wptfast.runs.files import read_tensors, write_atomically, write_json, write_tensors
 from wptfast.runs.folder import RunFolder, latest_unfinished, new_folder
 from wptfast.runs.run import FilePath, Run, load, save_model
 from wptfast.training import processes
+from wptfast.training.envelope_job import EnvelopeJob
 from wptfast.training.hardware import Precision, choose_device
 from wptfast.training.job import Job, sample_of
 from wptfast.training.loop import Checkpoint, fit
@@ -80,7 +81,7 @@ def train(
         if (source := data if in_memory else chosen.data) is None:
             raise InputError("that run was trained on data held in memory; give the same data again")
 
-        job = Job.prepare(source, chosen, chosen_device)
+        job = (EnvelopeJob if chosen.model == envelope.NAME else Job).prepare(source, chosen, chosen_device)
         if stored and resume:
             job = job.continuing(stored)
 
@@ -93,7 +94,12 @@ def train(
             listener.started(claimed.path, job.config)
             return claimed
 
-        return _carry_out(job, processes.from_first(begin), listener)
+        begun = processes.from_first(begin)
+        if isinstance(job, EnvelopeJob):
+            processes.from_first(lambda: job.finish(begun))
+        else:
+            _carry_out(job, begun, listener)
+        return load(begun.path)
 
 
 def earlier_run(out: FilePath | None, resume: bool, repeat: FilePath | None) -> RunFolder | None:
@@ -112,7 +118,7 @@ def _require_same_settings(folder: RunFolder, stored: TrainSettings, chosen: Tra
             )
 
 
-def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> Run:
+def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> None:
     validation = sample_of(job.source(job.split.validation), VALIDATION_WINDOWS_PER_CLASS)
     tested, history = _fit_stage(job, folder, listener, "train", job.training, validation)
     delivered, seen = tested, job.training
@@ -129,7 +135,6 @@ def _carry_out(job: Job, folder: RunFolder, listener: Listener) -> Run:
             checkpoint.unlink()
 
     processes.from_first(finish)
-    return load(folder.path)
 
 
 def _fit_stage(
