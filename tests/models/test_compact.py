@@ -86,7 +86,7 @@ def test_each_sensors_gain_and_offset_change_nothing():
     torch.testing.assert_close(model.frozen()(moved)[0], model(x), atol=1e-4, rtol=0)
 
 
-def test_disturbance_moves_a_tone_by_a_few_bands_and_leaves_the_rest_of_the_profile():
+def test_disturbance_moves_a_tone_by_a_few_bands():
     torch.manual_seed(0)
     model = create_model("compact", num_classes=4)
     tone = torch.sin(torch.pi * 88.5 / 128 * torch.arange(4096))
@@ -99,4 +99,14 @@ def test_disturbance_moves_a_tone_by_a_few_bands_and_leaves_the_rest_of_the_prof
     assert torch.equal(peaks(model.disturb(bands, torch.zeros(200))), peaks(bands))
     disturbed = model.disturb(bands, torch.ones(200))
     assert 1 < peaks(disturbed).std() < 4
-    assert torch.equal(disturbed[:, 128:], bands[:, 128:])
+    assert torch.equal(disturbed[:, 128:136], bands[:, 128:136])
+
+
+def test_disturbance_changes_the_tempo():
+    torch.manual_seed(0)
+    model = create_model("compact", num_classes=4)
+    bands = model.bands(torch.randn(200, 4096) * (1.1 + torch.sin(2 * torch.pi * 22 / 4096 * torch.arange(4096))))
+    assert bands[:, 136:].argmax(1).unique().tolist() == [5]
+    assert torch.equal(model.disturb(bands, torch.zeros(200))[:, 136:], bands[:, 136:])
+    beats = model.disturb(bands, torch.ones(200))[:, 136:].argmax(1) + 0.5
+    assert beats.log().std() == pytest.approx(0.4, abs=0.1)

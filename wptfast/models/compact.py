@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from wptfast.models.network import Network, require_integer
 from wptfast.nn import WPT
 from wptfast.nn.chain import ConvChain, conv_unit
-from wptfast.ops.profile import COARSE_LEVEL, LEVELS, band_profile, profile_size
+from wptfast.ops.profile import COARSE_LEVEL, LEVELS, RHYTHM_LEVEL, band_profile, profile_size
 
 PARAMETER_BUDGET = 8000
 _NARROWEST, _WIDEST = 16, 48
@@ -17,6 +17,8 @@ _NARROWEST, _WIDEST = 16, 48
 # How far `disturb` goes at full strength.
 _STRETCH = 0.025
 """The deviation of the frequency axis' scale."""
+_TEMPO = 0.4
+"""The deviation of the logarithm of the rhythm's scale."""
 _SWAP_CHANCE = 0.8
 _DETAIL_BANDS = 7
 """The spectrum's detail is what a moving average over this many bands removes."""
@@ -55,6 +57,7 @@ class CompactNetwork(Network):
     band_centres: Tensor
     detail_filter: Tensor
     jitter: Tensor
+    rhythm_centres: Tensor
 
     def __init__(
         self,
@@ -74,7 +77,7 @@ class CompactNetwork(Network):
         layers = ConvChain(
             *conv_unit(inputs, width, 1), nn.Conv1d(width, num_classes, 1), nn.AdaptiveAvgPool1d(1), nn.Flatten()
         )
-        super().__init__(wpt, layers, in_channels=in_channels, min_window=2 ** max(level, 7))
+        super().__init__(wpt, layers, in_channels=in_channels, min_window=2 ** max(level, COARSE_LEVEL + RHYTHM_LEVEL))
         self.level = level
         # A longer filter would resolve single harmonics of the shaft, which move with its speed.
         self.register_buffer("fine_filters", root_raised_cosine(8, 0.3))
@@ -87,14 +90,14 @@ class CompactNetwork(Network):
         return band_profile(windows, self.wpt.filters, self.fine_filters, self.level).flatten(1).unsqueeze(2)
 
     def disturb(self, bands: Tensor, strength: Tensor) -> Tensor:
-        """Changes the spectrum as another speed or load would: resonances stay, and lines move or change their height.
+        """Changes the profile as another speed or load would: resonances stay, and lines move or change their height.
 
         The frequency axis is stretched a little, the detail is swapped for another window's, and the low bands, where
-        the shaft's harmonics lie, are shaken.
+        the shaft's harmonics lie, are shaken. The rhythm follows the shaft, so it is stretched a lot.
         """
         count = len(self.band_order)
         profiles = bands.view(len(bands), self.in_channels, -1)
-        spectrum, rest = profiles[..., :count], profiles[..., count:]
+        spectrum, impulsiveness, rhythm = profiles.split([count, 2**COARSE_LEVEL, 2**RHYTHM_LEVEL], 2)
         strength = strength.view(-1, 1, 1)
 
         scale = torch.randn_like(strength).mul_(strength).mul_(_STRETCH).add_(1)
@@ -104,11 +107,15 @@ class CompactNetwork(Network):
         detail = stretched @ self.detail_filter
         swapped = torch.rand_like(strength) < _SWAP_CHANCE * strength
         shaken = stretched.addcmul(swapped, detail.roll(1, 0) - detail).addcmul_(torch.randn_like(detail), self.jitter)
-        return torch.cat([shaken, rest], 2).view_as(bands)
+
+        tempo = torch.randn_like(strength).mul_(strength).mul_(_TEMPO).exp_()
+        position = (self.rhythm_centres * tempo).sub_(0.5).clamp_(0, 2**RHYTHM_LEVEL - 1).expand_as(rhythm)
+        below, above = rhythm.gather(2, position.long()), rhythm.gather(2, position.ceil().long())
+        return torch.cat([shaken, impulsiveness, below.lerp(above, position.frac())], 2).view_as(bands)
 
 
 def _disturbance_tables(count: int) -> dict[str, Tensor]:
-    """Each is indexed like the profile's spectrum. `band_order` maps that to frequency order, and back again."""
+    """All are indexed like the profile. `band_order` maps its spectrum to frequency order, and back again."""
     order = torch.arange(count).view(2**COARSE_LEVEL, -1)
     order[1::2] = order[1::2].flip(1)
     order = order.flatten()
@@ -118,4 +125,5 @@ def _disturbance_tables(count: int) -> dict[str, Tensor]:
         "band_centres": order + 0.5,
         "detail_filter": torch.eye(count) - near / near.sum(0),
         "jitter": _LOWEST_BAND_JITTER * (order + 1) ** -_JITTER_DECAY,
+        "rhythm_centres": torch.arange(2**RHYTHM_LEVEL) + 0.5,
     }

@@ -14,7 +14,7 @@ from wptfast.ops.chain_autograd import is_plain_eager
 from wptfast.ops.transform import wpt
 
 # The kernel is compiled for these two.
-COARSE_LEVEL, _RHYTHM_LEVEL = 3, 4
+COARSE_LEVEL, RHYTHM_LEVEL = 3, 4
 LEVELS = range(COARSE_LEVEL + 1, 11)
 # The envelope is averaged down to about this many points, so that its bands count cycles per window at any length.
 _ENVELOPE_POINTS = 128
@@ -27,7 +27,7 @@ _TINY = 1e-30
 
 
 def profile_size(level: int) -> int:
-    return 2**level + 2**COARSE_LEVEL + 2**_RHYTHM_LEVEL
+    return 2**level + 2**COARSE_LEVEL + 2**RHYTHM_LEVEL
 
 
 def band_profile(x: Tensor, coarse_filters: Tensor, fine_filters: Tensor, level: int) -> Tensor:
@@ -69,7 +69,7 @@ def _composed(x: Tensor, coarse_filters: Tensor, fine_filters: Tensor, level: in
     stride = _envelope_stride(x.shape[-1])
     envelope = (magnitudes / levels.unsqueeze(-1)).mean(-2) - 1
     envelope = envelope[..., : envelope.shape[-1] // stride * stride].unflatten(-1, (-1, stride)).mean(-1)
-    rhythm = (wpt(envelope, fine_filters, _RHYTHM_LEVEL).square().mean(-1) + _FLOOR / 3).log()
+    rhythm = (wpt(envelope, fine_filters, RHYTHM_LEVEL).square().mean(-1) + _FLOOR / 3).log()
     return torch.cat([spectrum - spectrum.mean(-1, keepdim=True), impulsiveness, rhythm], -1)
 
 
