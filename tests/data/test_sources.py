@@ -179,3 +179,19 @@ def test_a_rate_given_for_a_set_is_for_the_files_that_state_none(tmp_path):
     (tmp_path / "manifest.csv").write_text("path,label,sample_rate\nb/b.wav,b,12000")
     with pytest.raises(InputError, match="48000 Hz, not the 12000 Hz given"):
         load_dataset(tmp_path)
+
+
+def test_runs_beside_the_class_folders_are_no_class(tmp_path):
+    for name in ("a/a.npy", "runs/compact-001/config.json", "runs/compact-001/report.html"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    np.save(tmp_path / "a/a.npy", A)
+    assert load_dataset(tmp_path, sample_rate=8000).classes == ("a",)
+
+
+def test_train_and_test_folders_are_not_taken_for_classes(tmp_path):
+    for side, signal in (("Train", A), ("test", B)):
+        (tmp_path / side / "healthy").mkdir(parents=True)
+        np.save(tmp_path / side / "healthy/a.npy", signal)
+    with pytest.raises(InputError, match="sides of a split"):
+        load_dataset(tmp_path, sample_rate=8000)
