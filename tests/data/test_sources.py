@@ -37,8 +37,9 @@ def from_manifest(tmp_path):
         ("Rig 3\n\n" + MANIFEST.replace(",", " , ").replace("rpm\n", "rpm\n,,,,Hz,,1/min\n\n") + ",,,\n", "utf-8"),
         (MANIFEST.replace("path,label", "File,LABEL").replace("sample_rate", "Sample Rate (Hz)"), "utf-8"),
         (MANIFEST.replace("healthy,high", "Healthy,high").replace("12000", "12 kHz"), "utf-8"),
+        (MANIFEST.replace("runs/a.npy", "Runs/A.NPY"), "utf-8"),
     ],
-    ids=["clean", "windows", "german excel", "unicode text", "title and units", "headings", "typed by hand"],
+    ids=["clean", "windows", "german excel", "unicode text", "title and units", "headings", "typed by hand", "case"],
 )
 def test_manifests_as_people_save_them(from_manifest, text, encoding):
     dataset = from_manifest(text, encoding)
@@ -89,6 +90,14 @@ def test_a_folder_with_a_manifest_keeps_its_groups(from_manifest, tmp_path):
 
 def test_an_unknown_column_is_noted(from_manifest):
     assert "bearing" in from_manifest(MANIFEST.replace("group", "bearing")).notes[0]
+
+
+def test_a_column_of_the_proper_name_wins_over_its_synonym(from_manifest):
+    dataset = from_manifest("filename,Path,class,label,fs\nfirst,runs/a.npy,0,healthy,12000")
+    assert dataset.classes == ("healthy",)
+    assert "filename, class" in dataset.notes[0]
+    with pytest.raises(InputError, match="several columns give the path"):
+        from_manifest("filename,file,label\nfirst,runs/a.npy,healthy")
 
 
 def test_class_folders(tmp_path):

@@ -106,7 +106,9 @@ def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
             "a manifest needs a header with the columns path and label; "
             "for training, give a manifest or a folder with one subfolder per class"
         )
-    columns = [_column(heading) for heading in header]
+    # Beside a column of the proper name, one such as "filename" or "class" is the user's own.
+    proper = [heading.strip().casefold() for heading in header]
+    columns = [None if (name := _column(text)) in proper and name != text else name for text in proper]
     if repeated := [name for name in _COLUMNS if columns.count(name) > 1]:
         raise InputError(f"several columns give the {repeated[0]}")
 
@@ -128,7 +130,7 @@ def _rows(text: str) -> tuple[dict[int, dict[str, str]], list[str]]:
 
 
 def _entry(row: dict[str, str], number: int, folder: Path, spellings: dict[tuple[str, str], str]) -> Entry:
-    path = Path(os.path.normpath(folder / Path(row["path"].replace("\\", "/")).expanduser()))
+    path = _as_on_disk(Path(os.path.normpath(folder / Path(row["path"].replace("\\", "/")).expanduser())))
     if not path.is_file():
         raise InputError(f"row {number} names {row['path']}, but there is no file {path}")
     facts: dict[str, Any] = row | {"path": path}
@@ -142,6 +144,15 @@ def _entry(row: dict[str, str], number: int, folder: Path, spellings: dict[tuple
         facts["channel"] = [re.sub(r"^(\d+)\.0$", r"\1", name.strip()) for name in re.split(r"[,;|]", row["channel"])]
     bearing = {column: facts.pop(column) for column in row.keys() & {"fault_orders", "geometry"}}
     return Entry(**facts, orders=_orders(bearing, number))
+
+
+def _as_on_disk(path: Path) -> Path:
+    """A manifest written on Windows or macOS may spell a path in other letter case."""
+    if path.exists() or path == path.parent:
+        return path
+    parent = _as_on_disk(path.parent)
+    matches = [other for other in parent.glob("*") if other.name.casefold() == path.name.casefold()]
+    return matches[0] if len(matches) == 1 else path
 
 
 def _orders(cells: dict[str, str], number: int) -> FaultOrders | None:
