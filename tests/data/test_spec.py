@@ -45,11 +45,18 @@ def test_units(unit, target, factor):
 
 
 @pytest.mark.parametrize(
-    ("names", "wanted", "rows"), [("YX", "xy", [1, 0]), ("ab", "xy", [0, 1]), ("10", "01", [0, 1])]
+    ("names", "wanted", "rows"),
+    [
+        ("YX", "xy", [1, 0]),
+        ("ab", "xy", [0, 1]),
+        ("10", "01", [0, 1]),
+        (["y [m/s²]", "x [m/s²]"], ["x (g)", "y (g)"], [1, 0]),
+        ("xy", "y", [1]),
+    ],
 )
 def test_named_channels_are_put_in_the_expected_order(names, wanted, rows):
     recording = replace(Recording.from_array(NOISE, 100), channel_names=tuple(names))
-    assert_array_equal(conform(recording, SignalSpec(100, 2, None, tuple(wanted))).signal, recording.signal[rows])
+    assert_array_equal(conform(recording, SignalSpec(100, len(wanted), None, tuple(wanted))).signal, recording.signal[rows])
 
 
 @pytest.mark.parametrize(

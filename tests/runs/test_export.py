@@ -41,6 +41,7 @@ def test_a_triaxial_wpt_cnn_with_an_odd_window(run, tmp_path):
     config = replace(
         run.config,
         channels=3,
+        channel_names=("x", "y", "z"),
         window=131,
         preprocessing=Scaling("global", (1.0, 2.0, 3.0)),
         model=ModelConfig("wpt-cnn", {"in_channels": 3, "batch_norm": True}),
@@ -50,6 +51,8 @@ def test_a_triaxial_wpt_cnn_with_an_odd_window(run, tmp_path):
     scaled = (windows - windows.mean(-1, keepdim=True)) / torch.tensor([[1], [2], [3]])
     expected = network(scaled).softmax(1).detach().numpy()
     assert probabilities(tmp_path / "cnn.onnx", windows.numpy()) == pytest.approx(expected, abs=1e-6)
+    metadata = {entry.key: entry.value for entry in onnx.load(tmp_path / "cnn.onnx").metadata_props}
+    assert json.loads(metadata["channel_names"]) == ["x", "y", "z"]
 
 
 def test_a_file_that_disagrees_is_not_written(run, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from wptfast.data.recording import Recording, Signal, required_rate
-from wptfast.data.units import conversion_factor
+from wptfast.data.units import conversion_factor, split_unit
 from wptfast.errors import InputError
 
 RATE_TOLERANCE = 1e-3
@@ -24,7 +24,7 @@ class SignalSpec:
     channels: int = 1
     unit: str | None = None
     channel_names: tuple[str, ...] = ()
-    """A recording that has these names in another order is put into this one."""
+    """From a recording that has these names, they are taken in this order."""
 
 
 def conform(recording: Recording, spec: SignalSpec) -> Recording:
@@ -40,7 +40,8 @@ def conform_blocks(blocks: Iterable[Recording], spec: SignalSpec) -> Iterator[Si
     blocks = iter(blocks)
     first = next(blocks)
     rate = required_rate(first)
-    if len(first.signal) != spec.channels:
+    order = _channel_order(first, spec)
+    if len(first.signal[order]) != spec.channels:
         raise InputError(
             f"{first.source} has {len(first.signal)} channel(s) ({', '.join(first.channel_names)}) "
             f"where {spec.channels} are expected; choose with --channel"
@@ -52,16 +53,18 @@ def conform_blocks(blocks: Iterable[Recording], spec: SignalSpec) -> Iterator[Si
             f"it holds nothing between {rate / 2:g} and {spec.sample_rate / 2:g} Hz"
         )
     factor = np.float32(conversion_factor(first.unit, spec.unit, first.source))
-    order = _channel_order(first, spec)
     signals = (block.signal[order] if factor == 1 else block.signal[order] * factor for block in chain([first], blocks))
     yield from signals if same_rate else _resample(signals, rate, spec)
 
 
 def _channel_order(recording: Recording, spec: SignalSpec) -> list[int] | slice:
-    have, want = ([name.casefold() for name in names] for names in (recording.channel_names, spec.channel_names))
+    have, want = (
+        [split_unit(name)[0].casefold() for name in names] for names in (recording.channel_names, spec.channel_names)
+    )
     # A name such as "1" or "data[1]" is only a position, and their order is the user's own choice.
     positional = all(re.fullmatch(r"\d+|.*\[\d+\]", name) for name in have)
-    if positional or have == want or sorted(have) != sorted(set(want)):
+    named_once = 0 < len(set(want)) == len(want) and all(have.count(name) == 1 for name in want)
+    if positional or have == want or not named_once:
         return slice(None)
     return [have.index(name) for name in want]
 

@@ -19,6 +19,7 @@ _SPELLINGS = {
 }
 _OTHER_UNITS = {"mg", "mv", "pa", "n", "mm/s", "m/s", "in/s", "ips", "mm", "um", "µm", "mil", "rpm", "counts"}
 _RATE_OF_CHANGE = re.compile(r"[^\W\d_]+/s(ec)?(\^?2|²)?")
+_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[（［]\s*(.*?)\s*[)\]）］]")  # noqa: RUF001
 
 
 def standard_unit(unit: str) -> str:
@@ -30,6 +31,15 @@ def standard_unit(unit: str) -> str:
 def is_unit(text: str) -> bool:
     """Whether `text` is a unit that vibration recordings commonly carry."""
     return standard_unit(text) in _SPELLINGS or text.casefold() in _OTHER_UNITS or bool(_RATE_OF_CHANGE.fullmatch(text))
+
+
+def split_unit(heading: str) -> tuple[str, str | None]:
+    """The name and unit in "accel (g)", "accel [g]", "accel_g", "accel / g" or "accel in g"; "accel (x)" has none."""
+    for pattern in (_NAME_AND_UNIT, r"(.+?)(?:_|\s*/\s*| in |,? )(\S+)", r"(.+)[_ ](\S+)"):
+        match = re.fullmatch(pattern, heading)
+        if match and is_unit(match[2]) and (pattern is _NAME_AND_UNIT or match[2] not in ("n", "N", "v", "S")):
+            return match[1], match[2]
+    return heading, None
 
 
 def conversion_factor(unit: str | None, target: str | None, source: str) -> float:

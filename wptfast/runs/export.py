@@ -78,6 +78,8 @@ def _convert(module: nn.Module, example: Tensor, config: RunConfig) -> bytes:
     for node in program.model.graph:
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
     facts = {"classes": config.classes, "sample_rate": config.sample_rate, "window": config.window}
+    if config.channels > 1:
+        facts["channel_names"] = config.channel_names
     program.model.metadata_props.update({name: json.dumps(value) for name, value in facts.items()})
     if config.unit:
         program.model.metadata_props["unit"] = config.unit

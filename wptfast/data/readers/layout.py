@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
-from wptfast.data.units import is_unit
+from wptfast.data.units import is_unit, split_unit
 from wptfast.errors import InputError
 
 SPACES = r"\s+"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|#?n/?a|null|#[A-Z/0]+[!?]", re.IGNORECASE)
 _WORDS = re.compile(r"(?!.*\d[.,]\d)([^\W\d]|[#%]).*")
-_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[（［]\s*(.*?)\s*[)\]）］]")  # noqa: RUF001
 _STATED_RATE = re.compile(
     r"\b(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs)(?:_hz)?\W*?(k?)(?:hz)?\W*?"
     r"(\d+(?:\.\d+|,\d+(?=\s*khz))?(?:e\+?\d+)?)(?![.,' ]?\d)\W*(k?)(?:hz|s/s|sps|$)",
@@ -131,12 +130,8 @@ def _headings(rows: Sequence[Sequence[str]], numeric: Sequence[int]) -> list[Hea
 
 def _heading(text: str, unit_below: str | None) -> Heading:
     text = text.lstrip("#% ") or text
-    # "accel (g)", "accel [g]", "accel_g", "accel / g" and "accel in g"; but "accel (x)" has no unit.
-    for pattern in (_NAME_AND_UNIT, r"(.+?)(?:_|\s*/\s*| in |,? )(\S+)", r"(.+)[_ ](\S+)"):
-        match = re.fullmatch(pattern, text)
-        if match and is_unit(match[2]) and (pattern is _NAME_AND_UNIT or match[2] not in ("n", "N", "v", "S")):
-            return Heading(text, match[1], match[2])
-    return Heading(text, text, unit_below or None)
+    name, unit = split_unit(text)
+    return Heading(text, name, unit or unit_below or None)
 
 
 def _stated_rate(preamble: Sequence[str]) -> float | None:
