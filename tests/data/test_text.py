@@ -153,6 +153,8 @@ def test_a_bad_cell_is_named_by_file_and_row(read, cell, index):
     ("text", "message"),
     [
         (["x", *COLUMN[:5], "", *COLUMN[5:]], "row 7 is empty"),
+        (["x (g)", "(0.5)", *COLUMN], "row 2, column x"),
+        (["x (g)", "OVERLOAD", *COLUMN], "row 2, column x"),
         (["x", *COLUMN[:5], "nan", *COLUMN[5:]], "row 7, column x"),
         ([HEADER, *ROWS[:500], *ROWS[501:]], "does not advance evenly at row 502"),
         ([HEADER, *ROWS[:500], ROWS[500] + ",5", *ROWS[501:]], "row 502 has more cells"),

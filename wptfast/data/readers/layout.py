@@ -12,6 +12,7 @@ from wptfast.errors import InputError
 SPACES = r"\s+"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|#?n/?a|null|#[A-Z/0]+[!?]", re.IGNORECASE)
+_GARBLED = re.compile(r"\W?[-+]?\d*[.,]\d+\S?|err|ovf|over(load|flow|range)", re.IGNORECASE)
 _WORDS = re.compile(r"(?!.*\d[.,]\d)([^\W\d]|[#%]).*")
 _STATED_RATE = re.compile(
     r"\b(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs)(?:_hz)?\W*?(k?)(?:hz)?\W*?"
@@ -52,6 +53,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
     def is_data(index: int) -> bool:
         # A damaged first row must count as data, to be reported, and a line such as "Sample rate,25600" must not.
         row = rows[index]
+        if len(usual) == len(row) == 1 and _GARBLED.fullmatch(row[0]):
+            return True
         labelled = bool(row and _WORDS.fullmatch(row[0]) and not _MISSING.fullmatch(row[0]))
         numbers = any(shapes[index]) or any(map(_MISSING.fullmatch, row))
         return (shapes[index] == usual or (numbers and not labelled)) and not _is_default_header(row)
