@@ -6,8 +6,10 @@ import torch
 from tiny_runs import QUICK, RATE, TONES, arrays, hum, write_wav
 
 import wptfast
-from wptfast.data import LabelledRecording, Recording
+from wptfast.data import LabelledRecording, Recording, WindowSource, load_dataset, whole_recordings
 from wptfast.errors import InputError
+from wptfast.evaluation.familiarity import Familiarity
+from wptfast.evaluation.scaling import Scaling
 from wptfast.runs.prediction import cut_windows
 
 
@@ -56,6 +58,13 @@ def test_flags_what_it_has_never_seen(run, signal):
 def test_refuses_what_it_cannot_judge(run, signal, rate, message):
     with pytest.raises(InputError, match=message):
         run.predict(signal, rate)
+
+
+def test_a_single_training_window_of_each_class_does_not_make_all_unfamiliar():
+    noise = torch.randn(52, 1, 1024, generator=torch.Generator().manual_seed(0))
+    dataset = load_dataset({"a": noise[0], "b": noise[1]}, sample_rate=RATE)
+    familiarity = Familiarity.fit(WindowSource(dataset, whole_recordings(dataset), 1024).grid(), Scaling("window"))
+    assert familiarity.distance(noise[2:]).median() < 1 < familiarity.distance(noise[2:].cumsum(-1)).min()
 
 
 def test_windows_run_across_block_edges():

@@ -58,7 +58,10 @@ class Familiarity:
         residuals = shapes - means[labels]
         variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(residuals))
         whitening = axes * (variances + _SHRINKAGE * variances.mean() + _SMALLEST_SHARE).rsqrt()
-        whitening /= _MARGIN * (residuals @ whitening).norm(dim=1).quantile(_QUANTILE).clamp_min(1)
+        # Windows drawn from a short recording overlap, and so scatter less than new ones will: those scatter at least
+        # as noise does, where the log power of a band of n coefficients has the variance 2 / n.
+        least = whitening.norm() * math.sqrt(2 * 2**_LEVEL / windows[:1].shape[-1])
+        whitening /= _MARGIN * (residuals @ whitening).norm(dim=1).quantile(_QUANTILE).clamp_min(least)
 
         quietest, loudest = powers.aminmax(dim=0)
         margin = math.inf if scaling.kind == "window" else math.log(10 ** (_LOUDNESS_MARGIN_DB / 10))
