@@ -68,6 +68,19 @@ def test_refit_changes_the_model_but_not_the_score(unbroken, tmp_path):
     assert len(unbroken.evaluate(snr_db=()).trained_on) == 3
 
 
+def test_evaluate_recognises_what_was_made_from_training_files(tmp_path):
+    manifest = write_manifest(tmp_path / "rig")
+    run = wptfast.train(manifest, channel=0, test_condition="fast", out=tmp_path / "run", **QUICK)
+    trained, tested = hum("inner", seed=0), hum("inner", seed=2)
+    data = {
+        "inner": [(9.81 * trained).round(3), hum("inner", seed=1)[500:3000], tested[:3000], hum("inner", seed=7)],
+        "outer": hum("outer", seed=0),
+    }
+    assert run.evaluate(data, sample_rate=RATE, snr_db=()).trained_on == ("inner[0]", "inner[1]", "outer[0]")
+    manifest.unlink()
+    assert run.evaluate(data, sample_rate=RATE, snr_db=()).trained_on == ("outer[0]",)
+
+
 @pytest.mark.parametrize(("stage", "epoch"), [("train", 1), ("train", 4), ("refit", 2), ("refit", 4)])
 def test_resumes_after_ctrl_c(manifest, unbroken, tmp_path, stage, epoch):
     interrupted(manifest, tmp_path, Interrupt(epoch, stage), seed=3, refit=True)

@@ -1,9 +1,10 @@
 """Scoring a stored model, with an account of what it has already seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wptfast.data import Dataset, Segment
+from wptfast.data import Dataset, LabelledRecording, Segment
+from wptfast.data.repeats import find_repeats
 from wptfast.errors import InputError
 from wptfast.evaluation.scores import Scores
 from wptfast.runs.config import RunConfig
@@ -35,22 +36,41 @@ def stored_test_side(config: RunConfig, dataset: Dataset) -> list[Segment]:
     return [Segment(indices[row["fingerprint"]], row["start"], row["stop"]) for row in rows]
 
 
-def assess(config: RunConfig, dataset: Dataset, segments: Sequence[Segment], scores: Scores) -> Assessment:
-    """Recordings are matched by a hash of their samples, so a renamed copy is still recognised."""
-    used = [
-        row
-        for side, rows in config.data.split["sides"].items()
-        if side != "test" or config.settings.get("refit")
-        for row in rows
-    ]
+def assess(
+    config: RunConfig,
+    dataset: Dataset,
+    segments: Sequence[Segment],
+    scores: Scores,
+    read_originals: Callable[[], Sequence[LabelledRecording]],
+) -> Assessment:
+    """Recordings are matched by a hash of their samples, so a renamed copy is still recognised.
+
+    Those that the run does not list are compared with the recordings that it was made from, which `read_originals`
+    gives as far as they still exist. That finds excerpts, and copies that were rounded or rescaled.
+    """
+    sides = config.data.split["sides"]
+    used = [row for side, rows in sides.items() if side != "test" or config.settings.get("refit") for row in rows]
     scored = [(dataset.recordings[segment.recording], segment) for segment in segments]
+    listed = {row["fingerprint"] for rows in sides.values() for row in rows}
+    derived: list[LabelledRecording] = []
+    if unlisted := [item for item, _ in scored if item.fingerprint not in listed]:
+        fingerprints = {row["fingerprint"] for row in used}
+        derived = _repeating(unlisted, [item for item in read_originals() if item.fingerprint in fingerprints])
     trained_on = tuple(
         item.source
         for item, segment in scored
-        if any(
+        if item in derived
+        or any(
             row["fingerprint"] == item.fingerprint and row["start"] < segment.stop and segment.start < row["stop"]
             for row in used
         )
     )
     groups = {item.group for item, _ in scored if item.group} & {row["group"] for row in used}
     return Assessment(dataset.name, dataset.notes, trained_on, tuple(sorted(groups)), scores)
+
+
+def _repeating(items: list[LabelledRecording], originals: list[LabelledRecording]) -> list[LabelledRecording]:
+    """Those of `items` that share samples with one of `originals`. Neither list has repeats within itself."""
+    both = originals + items
+    repeats = find_repeats([item.recording.signal for item in both])
+    return [both[max(pair)] for *pair, _ in repeats if min(pair) < len(originals) <= max(pair)]

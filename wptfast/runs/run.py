@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from torch import nn
 
 from wptfast import data as datasets
 from wptfast.bearing import Machine
-from wptfast.data import Channel, Data, Recording
+from wptfast.data import Channel, Data, LabelledRecording, Recording
 from wptfast.errors import InputError
 from wptfast.evaluation.familiarity import Familiarity
 from wptfast.evaluation.scores import DEFAULT_REPEATS, DEFAULT_SNR_DB
@@ -87,18 +88,30 @@ class Run:
             data_dir, sample_rate = data_dir or settings.get("data_dir"), sample_rate or settings.get("sample_rate")
             if not Machine(**machine).stated:
                 machine = {field.name: settings.get(field.name, field.default) for field in fields(Machine)}
+        if isinstance(data, str | os.PathLike):
+            channel = self._channel(channel)
         dataset = datasets.load_dataset(
-            data, data_dir=data_dir, channel=self._channel(channel), sample_rate=sample_rate, spec=self.diagnoser.spec
+            data, data_dir=data_dir, channel=channel, sample_rate=sample_rate, spec=self.diagnoser.spec
         )
         dataset = self.diagnoser.labelled(dataset, Machine(**machine))
         segments = (
             stored_test_side(self.config, dataset) if own_test_side else datasets.whole_recordings(dataset, conditions)
         )
-        return assess(self.config, dataset, segments, self.diagnoser.score(dataset, segments, snr_db, repeats))
+        scores = self.diagnoser.score(dataset, segments, snr_db, repeats)
+        return assess(self.config, dataset, segments, scores, self._originals)
 
     def export(self, path: FilePath) -> float:
         """Writes an ONNX file, and returns the largest difference between its probabilities and PyTorch's."""
         return self.diagnoser.export(Path(path))
+
+    def _originals(self) -> Sequence[LabelledRecording]:
+        """The recordings of the run's folder or manifest, if they can still be read."""
+        settings = self.config.settings
+        if (path := Path(settings.get("data") or "")).is_absolute():
+            with suppress(InputError, OSError):
+                channel, rate, spec = self._channel(None), settings.get("sample_rate"), self.diagnoser.spec
+                return datasets.load_dataset(path, channel=channel, sample_rate=rate, spec=spec).recordings
+        return ()
 
     def _channel(self, channel: Channel) -> Channel:
         return (self.config.settings.get("channel") or None) if channel is None else channel
