@@ -158,6 +158,7 @@ def test_arrays_with_conditions_and_either_axis_order():
         ({"a": np.stack([A, 0 * A])}, {"sample_rate": 1}, r"a\[0\]: channel 1 is constant"),
         ({"a": A, "b": []}, {"sample_rate": 1}, "class 'b' has no recordings"),
         ({"a": [A, C], "b": np.stack([B, A])}, {"sample_rate": 1}, r"b\[0\] has 2 channel"),
+        ({"": A}, {"sample_rate": 1}, "empty label"),
         ([A, B], {"sample_rate": 1}, "give arrays by class"),
         (np.stack([A, B]), {"sample_rate": 1}, "give arrays by class"),
         ("no-such-data", {}, "there is no no-such-data"),

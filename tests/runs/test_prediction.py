@@ -22,6 +22,11 @@ def test_names_the_class_at_any_higher_rate(run, label, rate):
     assert prediction.window_starts == pytest.approx(np.arange(31) * 256 / RATE)
 
 
+def test_takes_any_tensor_and_a_rate_as_matlab_stores_it(run):
+    signal = torch.tensor(hum("inner"), dtype=torch.bfloat16, requires_grad=True)
+    assert run.predict(signal, np.array([[RATE]])).label == "inner"
+
+
 def test_a_window_has_the_same_result_alone_and_from_the_plain_network(run):
     signal = np.concatenate([hum("inner", samples=768), 5 + 40 * hum("outer", samples=256)])
     together = run.predict(signal, RATE)
@@ -53,6 +58,8 @@ def test_flags_what_it_has_never_seen(run, signal):
         (np.stack([hum("inner")] * 2), RATE, "2 channel"),
         (np.append(hum("inner"), np.nan), RATE, "sample 8001"),
         (np.full(256, 3e38), RATE, "too large"),
+        ([[1, 2], [3]], RATE, "different lengths"),
+        (hum("inner"), "fast", "positive number of Hz"),
     ],
 )
 def test_refuses_what_it_cannot_judge(run, signal, rate, message):

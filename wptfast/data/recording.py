@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 
 from wptfast.errors import InputError
@@ -50,7 +51,12 @@ class Recording:
 
 def channels_first(array: ArrayLike, source: str) -> np.ndarray:
     """A `(channels, samples)` view of `array`, taking its longer axis for time."""
-    values = np.asarray(array)
+    if isinstance(array, torch.Tensor):
+        array = array.detach().to("cpu", torch.promote_types(array.dtype, torch.float32))
+    try:
+        values = np.asarray(array)
+    except ValueError as error:
+        raise InputError(f"{source} has rows of different lengths; its channels must be equally long") from error
     if values.dtype.kind not in "fiu":
         raise InputError(f"{source} holds {values.dtype} values; a signal is real numbers")
     rows = np.atleast_2d(values.squeeze())
@@ -76,9 +82,10 @@ def finite_signal(rows: ArrayLike, source: str, first_sample: int = 0) -> Signal
 def checked_rate(sample_rate: float | None, source: str) -> float | None:
     if sample_rate is None:
         return None
-    if not 0 < sample_rate < np.inf:
-        raise InputError(f"{source}: the sample rate must be a positive number of Hz, not {sample_rate}")
-    return float(sample_rate)
+    rate = np.asarray(sample_rate)  # A scalar read from a MATLAB file has the shape (1, 1).
+    if rate.size != 1 or rate.dtype.kind not in "fiu" or not 0 < rate.item() < np.inf:
+        raise InputError(f"{source}: the sample rate must be a positive number of Hz, not {sample_rate!r}")
+    return float(rate.item())
 
 
 def required_rate(recording: Recording) -> float:

@@ -93,6 +93,8 @@ def _checked_arrays(items: Iterable[Any], sample_rate: float | None) -> Iterator
     for index, item in enumerate(items if isinstance(items, Iterable) else [items]):
         if not isinstance(item, LabelledRecording):
             raise InputError('give arrays by class, as in {"healthy": [array, array], "outer": [array]}')
+        if not str(item.label).strip():
+            raise InputError(f"recording {index} has an empty label")
         given = item.recording
         source = f"{item.label}[{index}]" if given.source == Recording.source else given.source
         recording = Recording.from_array(given.signal, given.sample_rate or sample_rate, unit=given.unit, source=source)
