@@ -47,7 +47,7 @@ class Predict:
 
     def execute(self) -> None:
         if not self.files:
-            raise InputError("name at least one recording, or a folder of them, after the run")
+            raise InputError("name at least one recording, or a folder of them, after the run and before the flags")
         if self.json and self.csv:
             raise InputError("--json and --csv exclude each other")
         run = load(self.run)

@@ -34,7 +34,10 @@ MODELS: dict[str, Callable[..., Network]] = {
 def model_options(name: str) -> dict[str, Any]:
     """The options that a model takes beside `num_classes`, with their defaults."""
     if name == envelope.NAME:
-        raise InputError(f"{name} takes the speed and the bearing beside the windows; use wptfast.models.EnvelopeModel")
+        raise InputError(
+            f"{name} needs the shaft speed and the bearing beside the windows, and scores three faults, not classes; "
+            'use wptfast.load("envelope") for the trained one, or wptfast.models.EnvelopeModel'
+        )
     if name not in MODELS:
         raise InputError(f"unknown model {name!r}; choose from {', '.join(MODELS)}, {envelope.NAME}")
     parameters = inspect.signature(MODELS[name]).parameters
