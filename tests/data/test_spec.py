@@ -56,7 +56,9 @@ def test_units(unit, target, factor):
 )
 def test_named_channels_are_put_in_the_expected_order(names, wanted, rows):
     recording = replace(Recording.from_array(NOISE, 100), channel_names=tuple(names))
-    assert_array_equal(conform(recording, SignalSpec(100, len(wanted), None, tuple(wanted))).signal, recording.signal[rows])
+    assert_array_equal(
+        conform(recording, SignalSpec(100, len(wanted), None, tuple(wanted))).signal, recording.signal[rows]
+    )
 
 
 @pytest.mark.parametrize(
