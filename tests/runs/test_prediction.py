@@ -97,7 +97,7 @@ def test_units_channels_and_groups_follow_the_model(tmp_path):
         return LabelledRecording(Recording.from_array(signal, RATE, unit="g"), label, group=f"{label}-{bearing}")
 
     run = wptfast.train(
-        [item(label, n, n) for label in TONES for n in range(2)], out=tmp_path, scaling="global", **QUICK
+        [item(label, n, n) for label in TONES for n in range(2)], out=tmp_path, model="light", scaling="global", **QUICK
     )
     signal = item("inner", 5, 5).recording.signal
     in_g, in_si = run.predict(signal, RATE, unit="g"), run.predict(9.80665 * signal, RATE, unit="m/s^2")
