@@ -105,6 +105,7 @@ def test_pandas_index_is_not_a_signal(read, names):
         ("timestamp", lambda i: f"{1.7e9 + i / RATE:.6f}"),
         ("timestamp", lambda i: f"2024-05-01 12:00:{i / RATE:09.6f}"),
         ("time", lambda i: f"12:00:{i / RATE:09.6f}"),
+        ("Zeit", lambda i: f'"12:00:{i / RATE:09.6f}"'.replace(".", ",")),
     ],
 )
 def test_rate_from_a_rounded_time_column(read, heading, cell):

@@ -143,6 +143,7 @@ def _timestamps(cells: "pd.Series", heading: Heading) -> list[Trace]:
 
     if ":" not in str(cells.iloc[0]):
         return []
+    cells = cells.str.replace(",", ".")  # pandas drops a decimal comma, and reads 00,5 as five seconds.
     if re.match(r"\d+:", cells.iloc[0]):
         times = pd.to_timedelta(cells, errors="coerce")
     else:
