@@ -119,6 +119,14 @@ def test_rate_above_the_table(read, line):
     assert read([line, "x", *COLUMN]).sample_rate == RATE
 
 
+def test_a_stated_rate_that_the_times_contradict(read):
+    text = "Sample rate: 51200 Hz\n" + CLEAN
+    with pytest.raises(InputError, match="51200 Hz, but its times give 25600 Hz"):
+        read(text)
+    assert read(text, sample_rate=RATE).sample_rate == RATE
+    assert read("Sample rate: 25601 Hz\n" + CLEAN).sample_rate == 25601
+
+
 @pytest.mark.parametrize(
     ("heading", "unit"), [("a [ft/s^2]", "ft/s^2"), ("a_g", "g"), ("a / mm/s", "mm/s"), ("a (x)", None), ("a_x", None)]
 )

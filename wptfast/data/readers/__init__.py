@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from wptfast.data.readers.arrays import open_matlab, open_numpy
+from wptfast.data.readers.clocks import rates_agree
 from wptfast.data.readers.instruments import open_lvm, open_tdms, open_uff, open_wav
 from wptfast.data.readers.text import open_text
 from wptfast.data.readers.traces import Contents, Trace, choose
@@ -23,8 +24,6 @@ from wptfast.errors import InputError
 MAX_FILE_BYTES = 2**30
 """The limit for a file that is read whole."""
 BLOCK_SAMPLES = 2**20
-# LabVIEW writes the interval of 51.2 kHz as 0.000020, which is 2.4% off.
-_STATED_RATE_TOLERANCE = 0.03
 
 
 class RateConflictError(InputError):
@@ -136,7 +135,7 @@ def _agreed_rate(trace: Trace, given: float | None) -> float | None:
         if stated is None and trace.rate_problem:
             raise InputError(f"{trace.rate_problem}; repair it, or give --sample-rate to use the samples as they are")
         return stated
-    if stated is not None and not math.isclose(stated, given, rel_tol=_STATED_RATE_TOLERANCE):
+    if stated is not None and not rates_agree(stated, given):
         raise RateConflictError(f"it states a sample rate of {stated:g} Hz, not the {given:g} Hz given")
     return given
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wptfast.data.readers.clocks import apply_clocks
+from wptfast.data.readers.clocks import apply_clocks, with_stated_rate
 from wptfast.data.readers.traces import Contents, Trace
 from wptfast.data.recording import channels_first
 from wptfast.errors import InputError
@@ -43,9 +43,7 @@ def _from_variables(variables: Mapping[str, Any]) -> Contents:
     rate, unit = _setting(numbers, _RATE_NAME), _setting(leaves, _UNIT_NAME)
     shortest = max(2, min(_SHORTEST_SIGNAL, max((value.size for value in numbers.values()), default=0)))
     traces = [trace for name, value in numbers.items() if value.size >= shortest for trace in _traces(name, value)]
-    signals = [replace(trace, unit=unit and str(unit)) for trace in apply_clocks(traces)]
-    if rate is not None:
-        signals = [replace(trace, sample_rate=rate) for trace in signals]
+    signals = [replace(with_stated_rate(trace, rate), unit=unit and str(unit)) for trace in apply_clocks(traces)]
     return Contents(signals, must_choose=len({signal.name.partition("[")[0] for signal in signals}) > 1)
 
 

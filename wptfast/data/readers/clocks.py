@@ -1,5 +1,6 @@
 """Telling time and index columns from signals, and taking the sample rate from them."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,10 +23,26 @@ _SHORTEST_RAMP = 8
 # Time with no unit is in seconds only if that gives a rate fit for vibration. In milliseconds 51.2 kHz looks like 51.2.
 _LOWEST_RATE_WITHOUT_UNIT = 100
 _LARGEST_DOUBT = 0.005
+# LabVIEW writes the interval of 51.2 kHz as 0.000020, which is 2.4% off.
+_STATED_RATE_TOLERANCE = 0.03
 
 
 def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(name.casefold()))
+
+
+def rates_agree(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=_STATED_RATE_TOLERANCE)
+
+
+def with_stated_rate(trace: Trace, stated: float | None) -> Trace:
+    """`trace` at the rate that its file states, unless the file's own time column contradicts that."""
+    if stated is None:
+        return trace
+    if trace.sample_rate is None or rates_agree(trace.sample_rate, stated):
+        return replace(trace, sample_rate=stated)
+    problem = f"it states a sample rate of {stated:g} Hz, but its times give {trace.sample_rate:g} Hz"
+    return replace(trace, sample_rate=None, rate_problem=problem)
 
 
 def apply_clocks(

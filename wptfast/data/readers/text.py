@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
-from wptfast.data.readers.clocks import apply_clocks, is_time_name
+from wptfast.data.readers.clocks import apply_clocks, is_time_name, with_stated_rate
 from wptfast.data.readers.layout import Heading, Layout, find_layout
 from wptfast.data.readers.traces import Contents, Trace
 from wptfast.data.recording import MAX_CHANNELS
@@ -115,7 +115,7 @@ def _contents(table: "pd.DataFrame", layout: Layout, repeated: int) -> Contents:
             traces.append(Trace(str(column), (), problem=f"column {column} holds no numbers"))
     traces = apply_clocks(traces, lambda index: f"row {table.index[index]}", keep_positions=layout.headings is None)
     return Contents(
-        [replace(t, values=t.values[repeated:], sample_rate=layout.sample_rate or t.sample_rate) for t in traces],
+        [replace(with_stated_rate(trace, layout.sample_rate), values=trace.values[repeated:]) for trace in traces],
         must_choose=layout.headings is None,
     )
 
