@@ -45,6 +45,7 @@ SAVED = {
     "units row": CLEAN.replace(HEADER, "Time,x,y\ns,m/s²,m/s²"),
     "blank rows": CLEAN.replace(ROWS[9], "\n  \n,,\n" + ROWS[9]) + ",,\n\n",
     "trailing separators": each_line(lambda line: line + ","),
+    "wrapping counter": "\n".join([f"packet,{HEADER}", *(f"{n % 256},{row}" for n, row in enumerate(ROWS))]),
     "text column": each_line(lambda line: line + ",ok"),
     "text column first": each_line(lambda line: "rig," + line),
     "typographic minus": CLEAN.replace("-", "−"),

@@ -15,7 +15,9 @@ from wptfast.errors import InputError
 _TIME_NAME = re.compile(
     r"(.*\.)?(t|(elapsed|rel(ative)?|date)?[ _]?time[ _]?(stamps?|vector)?|times|sec(ond)?s?|zeit|temps|tiempo|时间)"
 )
-_INDEX_NAME = re.compile(r"index|idx|#|no\.?|nr\.?|row|sample[ _]?(no\.?|number|index)|unnamed: 0")
+_INDEX_NAME = re.compile(
+    r"index|idx|#|no\.?|nr\.?|row|sample[ _]?(no\.?|number|index)|unnamed: 0|packet|counter|seq(uence)?"
+)
 # A rising column under any other name may be an angle or a distance, and gives no rate.
 _MAY_BE_TIME = re.compile(r"x?|\d+|.*\[\d+\]|[^(\[]*time[^(\[]*")
 # No vibration rises for this long without falling once.
