@@ -115,6 +115,7 @@ X, COEFFS = torch.zeros(2, 64), torch.zeros(2, 4, 16)
         (lambda: band_edges(60, 1), ValueError, "level is 60"),
         (lambda: library.analysis(X, X[0].double(), 1, True, True), TypeError, "filters have dtype torch.float64"),
         (lambda: library.gradients(COEFFS, X[:1], X[0], True, True, True), ValueError, "signal is.*match"),
+        (lambda: library.gradients(COEFFS, X.to("meta"), X[0], True, True, True), ValueError, "same device"),
     ],
 )
 def test_mistakes_are_named(call, error, message):

@@ -4,7 +4,9 @@ import pytest
 import pywt
 import torch
 from oracles import assert_close_in_norm, packet_tree
+from torch.autograd import forward_ad
 from torch.func import grad, hessian, jacrev, jvp, vmap
+from torch.utils.checkpoint import checkpoint
 
 from wptfast import iwpt, wpt
 from wptfast.nn import WPT
@@ -54,6 +56,24 @@ def test_jvp_is_the_finite_difference(x, filters):
     assert_close_in_norm(tangent, (ahead - behind) / (2 * step), 1e-7)
 
 
+def test_level_zero_is_a_copy_under_a_transform(x, filters):
+    def doubled_in_place(x):
+        coeffs = wpt(x, filters, 0, order="natural").mul_(2)
+        return x + coeffs[:, 0] + iwpt(coeffs, filters, order="natural").mul_(2)
+
+    torch.testing.assert_close(jvp(doubled_in_place, (x.clone(),), (x.clone(),)), (7 * x, 7 * x))
+
+
+def test_compiled_forward_mode_keeps_the_tangent(x, filters):
+    def tangent(x):
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(x, x.sin())
+            return forward_ad.unpack_dual(dual.sum() + wpt(dual, filters, 1)).tangent
+
+    compiled = torch.compile(tangent, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(x), x.sin().sum() + wpt(x.sin(), filters, 1))
+
+
 def test_hessian(x, filters):
     torch.testing.assert_close(hessian(loss, 1)(x, filters), hessian(reference_loss, 1)(x, filters))
 
@@ -75,6 +95,13 @@ def test_vmap(x, filters, in_dims):
     )
 
 
+def test_vmap_does_not_transform_along_the_mapped_axis(x):
+    with pytest.raises(ValueError, match="time axis"):
+        vmap(lambda sample: wpt(sample, "db2", 2))(x[0])
+    with pytest.raises(ValueError, match=r"coeffs has shape \(37,\)"):
+        vmap(lambda band: iwpt(band, "db2", length=74))(x[:2])
+
+
 def test_per_sample_gradients(x, filters):
     expected = torch.stack([eager_gradients(loss, row, filters)[1] for row in x])
     torch.testing.assert_close(vmap(grad(loss, 1), (0, None))(x, filters), expected)
@@ -91,7 +118,8 @@ def test_vmap_over_the_native_backward(x, filters):
 
 
 def test_compile_with_dynamic_shapes(device):
-    layer, wavelet = WPT("db2", 2, learnable=True, constraint="orthogonal").to(device), pywt.Wavelet("db3")
+    layer = WPT("db2", 2, learnable=True, constraint="orthogonal").to(device)
+    wavelet = pywt.Wavelet("db3") if torch.__version__ >= "2.13" else "db3"
 
     def function(x):
         return iwpt(layer(x) + wpt(x, "bior2.2", 2) * wpt(x, wavelet, 2), "db2", length=x.shape[-1])
@@ -129,6 +157,24 @@ def test_export(device, strict):
     assert "wptfast.analysis" in str(program.graph)
     x = torch.randn(7, 333, device=device)
     torch.testing.assert_close(program.module()(x), model(x))
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+def test_tracing_the_first_use_of_a_name(x):
+    traced = torch.jit.trace(lambda x: wpt(x, "COIF2", 2), x)
+    assert_close_in_norm(traced(x[:2, :20]), packet_tree(x[:2, :20], "coif2", 2), 1e-13)
+
+
+def test_symbolic_tracing_of_the_layer(x):
+    layer = WPT("db2", 2, learnable=True).to(x)
+    torch.testing.assert_close(torch.fx.symbolic_trace(layer)(x), layer(x))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(x, filters, reentrant):
+    expected = eager_gradients(loss, x, filters)
+    checkpoint(loss, x.requires_grad_(), filters.requires_grad_(), use_reentrant=reentrant).backward()
+    torch.testing.assert_close((x.grad, filters.grad), expected)
 
 
 def test_onnx():

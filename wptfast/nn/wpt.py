@@ -14,6 +14,10 @@ from wptfast.ops.reference import filter_pair, mirror
 from wptfast.ops.transform import Order, is_freq_order, iwpt, whole_level, wpt
 from wptfast.ops.wavelets import Wavelet, check_filter_tensor, exact_taps, inverse_filters
 
+# Symbolic tracing records these calls as they are.
+torch.fx.wrap("wpt")
+torch.fx.wrap("iwpt")
+
 
 class WPT(nn.Module):
     """`wptfast.wpt` with its filters as a buffer or a parameter: `(..., N)` to `(..., 2**level, ceil(N / 2**level))`.

@@ -48,6 +48,7 @@ def _fake_synthesis(coeffs: Tensor, filters: Tensor, length: int, *_: bool) -> T
 
 def _fake_gradients(grad_coeffs: Tensor, signal: Tensor, filters: Tensor, *options: bool) -> tuple[Tensor, Tensor]:
     _check_pair(grad_coeffs, filters)
+    _check_pair(signal, filters)
     return signal.new_empty(signal.shape if options[-1] else 0), filters.new_empty(filters.shape)
 
 
@@ -136,18 +137,20 @@ def _autograd_kernel(op: Any, plain: Callable[..., Any], recorded: Callable[...,
     return kernel
 
 
-def _shortcut(op: Any, function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
+def _shortcut(op: Any, plain: Callable[..., Tensor], function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
     """`op`, with one trip through the dispatcher instead of two when no tracer or transform has to see the first.
 
     Each trip takes as long as transforming a few thousand samples.
     """
 
     def call(data: Tensor, filters: Tensor, size: int, freq_order: bool, repeat_last: bool) -> Tensor:
+        # Not left to the op: a compiled graph enters its dual level without telling Python, and would lose the tangent.
+        if forward_ad._current_level >= 0:
+            return plain(data, filters, size, freq_order, repeat_last)
         if (
             torch.compiler.is_compiling()
             or torch._C._is_tracing()
             or type(data) is not Tensor
-            or forward_ad._current_level >= 0
             or torch._C._are_functorch_transforms_active()
         ):
             return op(data, filters, size, freq_order, repeat_last)
@@ -159,13 +162,16 @@ def _shortcut(op: Any, function: type[torch.autograd.Function]) -> Callable[...,
     return call
 
 
-analyse = _shortcut(analysis, _Analysis)
-synthesise = _shortcut(synthesis, _Synthesis)
+analyse = _shortcut(analysis, plain_analysis, _Analysis)
+synthesise = _shortcut(synthesis, plain_synthesis, _Synthesis)
 
 
 def _vmap_rule(op: Any, info: Any, in_dims: tuple[int | None, ...], *args: Any) -> tuple[Any, Any]:
     if op is not gradients and in_dims[1] is None:
-        return op(args[0].movedim(in_dims[0], 0), *args[1:]), 0
+        data = args[0].movedim(in_dims[0], 0)
+        # The mapped axis must not stand in for one that each sample lacks.
+        (checks.coeffs_shape if op is analysis else checks.signal_shape)(data.shape[1:], args[2])
+        return op(data, *args[1:]), 0
     # A kernel takes one filter, and sums that filter's gradient over the whole batch.
     results = [
         op(*(arg if dim is None else arg.select(dim, i) for arg, dim in zip(args, in_dims, strict=True)))

@@ -93,7 +93,7 @@ def analysis(
         nodes = split(_extend(nodes, pair.shape[1], repeat_last), pair)
     if freq_order:
         nodes = nodes.index_select(-2, natural_node_of_band(level, nodes.device))
-    return nodes.to(signal.dtype)
+    return nodes.to(signal.dtype, copy=level == 0)
 
 
 def synthesis(coeffs: Tensor, filters: Tensor, length: int, freq_order: bool, repeat_last: bool) -> Tensor:
@@ -102,7 +102,7 @@ def synthesis(coeffs: Tensor, filters: Tensor, length: int, freq_order: bool, re
     nodes = _in_natural_order(coeffs.to(pair.dtype), freq_order)
     for level in reversed(range(level_of(coeffs))):
         nodes = _merge(nodes, pair, node_length(length, level), repeat_last)
-    return nodes.squeeze(-2).to(coeffs.dtype)
+    return nodes.squeeze(-2).to(coeffs.dtype, copy=level_of(coeffs) == 0)
 
 
 def filter_gradient(

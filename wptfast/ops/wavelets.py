@@ -69,8 +69,16 @@ def filters_for(wavelet: Wavelet, data: Tensor, argument: str, inverse: bool) ->
     taps = exact_taps(wavelet, inverse)
     if not reusable:
         return torch.tensor(taps, dtype=dtype, device=data.device)
-    # The tensor outlives this call, so it must not belong to a mode or a transform that is active now.
-    with torch.inference_mode(False), torch._C._DisableFuncTorch(), torch._C._DisableTorchDispatch():
-        filters = torch.tensor(taps, dtype=dtype, device=data.device)
-    _named_filters[wavelet, inverse, data.dtype, data.device] = filters
+    filters = _named_filters[wavelet, inverse, data.dtype, data.device] = _lasting_tensor(taps, dtype, data.device)
     return filters
+
+
+def _lasting_tensor(taps: list[list[float]], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A tensor that outlives this call, and so belongs to no mode, transform or trace that is active now."""
+    trace = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+    try:
+        with torch.inference_mode(False), torch._C._DisableFuncTorch(), torch._C._DisableTorchDispatch():
+            return torch.tensor(taps, dtype=dtype, device=device)
+    finally:
+        torch._C._set_tracing_state(trace)  # type: ignore[attr-defined]
