@@ -146,6 +146,7 @@ def test_the_ops_are_registered_correctly():
         (1, lambda parameters: [parameters[0][:2], *parameters[1:]]),
         (1, lambda parameters: [*parameters[:-1], torch.ones(1).expand(3)]),
         (1, lambda parameters: [parameters[0].double(), *parameters[1:]]),
+        (1, lambda parameters: [parameters[0].to("meta"), *parameters[1:]]),
         (2, lambda statistics: [*statistics[:2], statistics[2].int()]),
     ],
 )
@@ -156,3 +157,10 @@ def test_the_ops_refuse_tensors_that_do_not_fit(op, position, spoil):
     arguments[position] = spoil(arguments[position])
     with pytest.raises(ops.UnsupportedTensors):
         op(*arguments)
+
+
+def test_python_and_the_kernel_read_a_flag_alike():
+    stages = Stage(1, 1, 1, bias=2), Stage(1, 64, 63, bias=False)
+    parameters = [torch.ones(1, 1, 1), torch.ones(1), torch.ones(1), torch.ones(64, 1, 63)]
+    with pytest.raises(ops.UnsupportedTensors):
+        ops.chain_predict(torch.ones(1, 1, 4), parameters, [], Chain(stages, False).key)

@@ -1,11 +1,13 @@
 """Registers the fused chain under `torch.ops.wptfast`: float32 on the CPU, with the chain named by `Chain.key`."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch._C._dynamo.guards import TensorGuards
+from torch.utils._pytree import tree_leaves
 
 from wptfast import _C
 from wptfast.ops import native
@@ -136,10 +138,17 @@ def _empty_classify(x: Tensor, packed: Tensor, key: str, *transform: object) -> 
 _library = torch.library.Library("wptfast", "FRAGMENT")
 
 
+def _on_meta(fake: Callable, *args: Any) -> Any:
+    """One meta tensor sends a call here, and a result made beside a real one would be uninitialised memory."""
+    if not all(leaf.is_meta for leaf in tree_leaves(args) if isinstance(leaf, Tensor)):
+        raise UnsupportedTensors("expected every tensor on the CPU, but some are on the meta device")
+    return fake(*args)
+
+
 def register(schema: str, kernel: Callable, fake: Callable) -> Callable:
     name = _library.define(schema)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
-    _library.impl(name, fake, "Meta")
+    _library.impl(name, partial(_on_meta, fake), "Meta")
     return getattr(torch.ops.wptfast, name).default
 
 

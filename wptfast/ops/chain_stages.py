@@ -57,7 +57,7 @@ class Chain:
             for stage in self.stages
             for shape in [
                 (stage.outputs, stage.inputs, stage.kernel),
-                *[(stage.outputs,)] * (stage.bias + 2 * stage.norm),
+                *[(stage.outputs,)] * (bool(stage.bias) + 2 * bool(stage.norm)),
             ]
         ]
 
