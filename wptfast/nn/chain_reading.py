@@ -48,11 +48,16 @@ class Reading:
         # Flat lists of (dictionary, key) let `is_current` look at some 500 values without a loop in Python.
         watched: list[tuple[dict, str]] = []
         for layer in self._layers:
-            watched += [(vars(layer), name) for name in ("forward", *_SETTINGS.get(type(layer), ()))]
             if type(layer) in _SETTINGS:
-                watched += [(tensors, name) for tensors in (layer._parameters, layer._buffers) for name in tensors]
+                own = vars(layer)
+                stores = [store for store in ("_parameters", "_buffers") if own[store]]
+                watched += [(own, name) for name in (*_SETTINGS[type(layer)], *stores)]
+                watched += [(own[store], name) for store in stores for name in own[store]]
         self._places = tuple(zip(*watched, strict=True)) or ((), ())
         self._values = list(map(dict.get, *self._places))
+        # Patching a method, or hiding a tensor behind an attribute, adds to these dictionaries.
+        self._attributes = list(map(vars, self._layers))
+        self._attribute_counts = list(map(len, self._attributes))
         self._hook_places = [vars(layer) for layer in self._layers for _ in _HOOKS], _HOOKS * len(self._layers)
 
     def is_current(self, layers: Iterable[nn.Module]) -> bool:
@@ -61,6 +66,7 @@ class Reading:
         return (
             layers == self._layers
             and list(map(type, layers)) == self._types
+            and list(map(len, self._attributes)) == self._attribute_counts
             and all(map(is_, map(dict.get, *self._places), self._values))
         )
 
@@ -105,12 +111,17 @@ def _single(setting: Any) -> Any:
     return setting[0] if isinstance(setting, tuple) and len(setting) == 1 else setting
 
 
+def is_patched(layer: nn.Module) -> bool:
+    """Whether an attribute of this one layer hides its class's computation, or one of its tensors."""
+    return not vars(layer).keys().isdisjoint(("forward", "_conv_forward", *layer._parameters, *layer._buffers))
+
+
 def _is_stock(layer: nn.Module, kind: type) -> bool:
-    return type(layer) is kind and "forward" not in vars(layer)
+    return type(layer) is kind and not is_patched(layer)
 
 
 def _holds(tensors: dict, names: Sequence[str]) -> bool:
-    return all(type(tensors.get(name)) in (nn.Parameter, Tensor) and not tensors[name].is_meta for name in names)
+    return all(type(tensors.get(name)) in (nn.Parameter, Tensor) for name in names)
 
 
 def _is_conv(layer: Any) -> bool:
