@@ -1,6 +1,7 @@
 import pytest
 import torch
 from chain.oracle import fused_calls
+from torch import nn
 
 from wptfast.errors import InputError
 from wptfast.models import MODELS, count_flops, count_parameters, create_model, model_options
@@ -121,6 +122,25 @@ def test_a_frozen_model_keeps_hooks_and_input_gradients():
     torch.testing.assert_close(torch.autograd.grad(model.frozen()(windows)[0].sum(), windows), expected)
     model.layers[1].register_forward_hook(lambda _, __, output: -output)
     torch.testing.assert_close(model.frozen()(windows.detach())[0], model(windows))
+
+
+EDITS = {
+    "layer after the classifier": lambda m: m.layers.append(nn.LogSoftmax(1)),
+    "maximum over time": lambda m: m.layers.__setitem__(-2, nn.AdaptiveMaxPool1d(1)),
+    "hook on the model": lambda m: m.register_forward_pre_hook(lambda _, inputs: 50 * inputs[0]),
+    "hook on the classifier": lambda m: m.classifier.register_forward_hook(lambda _, __, output: output + 1),
+    "patched layer": lambda m: setattr(m.layers[1], "forward", torch.cos),
+    "subclass": lambda m: setattr(m, "__class__", type("Sub", (type(m),), {"forward": lambda _, x: x[:, :3]})),
+    "float64 filter": lambda m: m.wpt.double(),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_a_frozen_model_follows_earlier_edits(edit):
+    torch.manual_seed(0)
+    model, windows = create_model("light", num_classes=3).eval(), torch.randn(2, 1024)
+    edit(model)
+    torch.testing.assert_close(model.frozen()(windows), (model(windows), model.features(windows)))
 
 
 def test_a_learnable_filter_gets_its_gradient_through_the_fused_layers():

@@ -6,15 +6,18 @@ from contextlib import suppress
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
+from torch.nn.utils.parametrize import type_before_parametrizations
 
 from wptfast.models.network import Network
 from wptfast.nn import WPT
-from wptfast.nn.chain_reading import Reading, Run
+from wptfast.nn.chain_reading import Reading, Run, is_patched
 from wptfast.ops.chain import UnsupportedTensors, chain_classify
 from wptfast.ops.chain_autograd import is_plain_eager
 
 # The normalisation that folds into each kind of convolution.
 _NORMS: dict[type, type] = {nn.Conv1d: nn.BatchNorm1d, nn.Conv2d: nn.BatchNorm2d}
+# The ways for `layers` to end that are linear in the pooled features.
+_HEADS = ([nn.Linear], [nn.Conv1d, nn.AdaptiveAvgPool1d, nn.Flatten])
 
 
 class FrozenNetwork:
@@ -26,19 +29,20 @@ class FrozenNetwork:
 
     def __init__(self, model: Network) -> None:
         self._model = model = copy.deepcopy(model).eval().requires_grad_(False)
-        self._body = model.feature_layers()
-        self._arguments = self._transform = None
-        if Reading(model.modules()).has_hooks():
+        self._body = self._arguments = self._transform = None
+        if not _can_be_rearranged(model):
             return
-        self._body = type(self._body)(*_fold(self._body))
+        self._body = type(model.layers)(*_fold(model.feature_layers()))
         if run := _as_one_run(self._body, model.classifier):
             self._arguments = torch.cat([parameter.flatten() for parameter in run.parameters]), run.chain.key
             if type(model.wpt) is WPT and type(model).bands is Network.bands:
-                self._transform = model.wpt.filters, model.wpt.level, model.wpt.order == "freq"
+                self._transform = model.wpt.filters.float(), model.wpt.level, model.wpt.order == "freq"
 
     def __call__(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, (batch, classes), and the pooled features, (batch, features)."""
         model = self._model
+        if self._body is None:
+            return model(windows), model.features(windows)
         if self._arguments and is_plain_eager(windows) and not windows.requires_grad:
             with suppress(UnsupportedTensors):
                 if self._transform is None:
@@ -49,12 +53,24 @@ class FrozenNetwork:
         return model.classify(features), features
 
 
+def _can_be_rearranged(model: Network) -> bool:
+    """Whether the model is its feature layers and then its classifier, with nothing added by hooks or patches."""
+    layers, classifier = list(model.layers), model.classifier
+    head = [type_before_parametrizations(layer) for layer in layers[layers.index(classifier) :]]
+    return (
+        head in _HEADS
+        and (type(model).forward, type(model).features) == (Network.forward, Network.features)
+        and not any(map(is_patched, model.modules()))
+        and not Reading(model.modules()).has_hooks()
+    )
+
+
 def _fold(layers: nn.Sequential) -> list[nn.Module]:
     folded: list = []
     for layer in layers:
         if folded and type(layer) is _NORMS.get(type(folded[-1])) and layer.track_running_stats:
             folded[-1] = fuse_conv_bn_eval(folded[-1], layer)  # type: ignore[arg-type]
-        elif not isinstance(layer, nn.Dropout):
+        elif type(layer) is not nn.Dropout:
             folded.append(layer)
     return folded
 
