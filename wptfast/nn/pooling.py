@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wptfast.ops.chain_autograd import is_untransformed
+
 
 def _pairs(image: Tensor) -> tuple[Tensor, ...]:
     """Even and odd columns, each (batch, height, width / 2, channels)."""
@@ -38,7 +40,7 @@ class PairMaxPool(nn.MaxPool2d):
         super().__init__((1, 2))
 
     def forward(self, image: Tensor) -> Tensor:
-        gains = image.is_cpu and image.dtype == torch.bfloat16 and image.requires_grad and image.shape[-1] % 2 == 0
-        if gains and not torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active():
+        gains = is_untransformed(image) and image.is_cpu and image.dtype == torch.bfloat16 and image.requires_grad
+        if gains and image.dim() == 4 and image.shape[-1] % 2 == 0:
             return _MaxOfPairs.apply(image)
         return super().forward(image)
