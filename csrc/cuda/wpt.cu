@@ -12,6 +12,8 @@ void check(cudaError_t status) {
   throw std::runtime_error(std::string("wptfast's CUDA kernels failed: ") + cudaGetErrorString(status));
 }
 
+// Going back creates no context. Torch has just allocated the output on `device`, and it leaves that device current
+// rather than return to one that has no context yet.
 class DeviceGuard {
  public:
   explicit DeviceGuard(int device) : device_(device) {

@@ -79,21 +79,22 @@ class GraphedStep:
     def __call__(self, windows: Tensor, labels: Tensor) -> Tensor:
         if self._graph is None:
             self._windows, self._labels = windows.clone(), labels.clone()
+            # Torch's default stream for capture stays on the first device that used it, and would record nothing here.
+            stream = torch.cuda.Stream(windows.device)
             with torch.random.fork_rng([windows.device]):
-                self._warm_up()
+                self._warm_up(stream)
                 self._graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self._graph):
+                with torch.cuda.graph(self._graph, stream=stream):
                     self._loss = self._step(self._windows, self._labels)
         self._windows.copy_(windows)
         self._labels.copy_(labels)
         self._graph.replay()
         return self._loss.clone()
 
-    def _warm_up(self) -> None:
+    def _warm_up(self, stream: torch.cuda.Stream) -> None:
         """Lets cuDNN and the allocator settle, on a side stream as capture requires, then undoes those steps."""
         live = [*self._step.network.state_dict().values(), *self._step.optimizer.state_dict().values()]
         saved = [tensor.clone() for tensor in live]
-        stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(_WARM_UP_STEPS):
