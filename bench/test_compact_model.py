@@ -1,0 +1,33 @@
+"""The compact model beside the light one, each from raw windows and with its own recipe's scaling and augmentation."""
+
+import pytest
+import torch
+
+from wptfast.evaluation.inference import Scorer
+from wptfast.evaluation.scaling import Scaling
+from wptfast.models import create_model
+from wptfast.training.echo import add_echo
+from wptfast.training.optimizer import FlatAdamW
+from wptfast.training.recipes import default_recipe
+from wptfast.training.step import Step
+
+CLASSES = 10
+
+pytestmark = pytest.mark.parametrize("name", ["light", "compact"])
+
+
+@pytest.mark.parametrize(("batch", "window"), [(32, 1024), (128, 1024), (128, 16384)])
+def test_step(benchmark, name, batch, window):
+    benchmark.group = f"one training step, {batch} × {window}"
+    network, recipe = create_model(name, num_classes=CLASSES), default_recipe(name)
+    step, scaling = Step(network, FlatAdamW(network, recipe), recipe, "float32"), Scaling(recipe.scaling)
+    windows, labels = torch.randn(batch, 1, window), torch.randint(CLASSES, (batch,))
+    loss = benchmark(lambda: step(scaling(add_echo(windows, recipe.echo) if recipe.echo else windows), labels))
+    assert loss.isfinite()
+
+
+@pytest.mark.parametrize(("batch", "window"), [(1, 1024), (256, 1024), (16, 16384)])
+def test_prediction(benchmark, name, batch, window):
+    benchmark.group = f"prediction, {batch} × {window}"
+    scorer = Scorer(create_model(name, num_classes=CLASSES), Scaling(default_recipe(name).scaling))
+    assert benchmark(scorer, torch.randn(batch, 1, window))[0].shape == (batch, CLASSES)
