@@ -15,9 +15,11 @@ COMMANDS = {
     "import torch": "-c __import__('torch')",
     "info": "-m wptfast info",
     "train": "-m wptfast train --out run",
+    "train, light": "-m wptfast train --model light --out light",
     "evaluate": "-m wptfast evaluate run",
     "predict, 3 s of WAV": "-m wptfast predict run short.wav",
     "predict, 1 h of WAV": "-m wptfast predict run hour.wav",
+    "predict, 1 h of WAV, light": "-m wptfast predict light hour.wav",
     "export": "-m wptfast export run",
 }
 
@@ -44,4 +46,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write_recordings(Path(scratch))
         for name, arguments in COMMANDS.items():
-            print("{:<22}{:6.2f} s {:6.0f} MB".format(name, *measure(arguments, scratch)), flush=True)
+            print("{:<28}{:6.2f} s {:6.0f} MB".format(name, *measure(arguments, scratch)), flush=True)

@@ -1,6 +1,6 @@
 """A default epoch through `wptfast-train` beside the same epoch in plain PyTorch, on the simulated spindle.
 
-    pytest bench/test_training.py [-k light]
+    pytest bench/test_training.py [-m slow]
 
 An epoch of ours is the time from one stored epoch to the next: drawing windows, the steps, validation and the
 checkpoint. The baseline's has the same numbers of training and validation windows, cut and scaled beforehand, and saves
@@ -89,7 +89,10 @@ class TakingTurns(Listener):
 
 
 @pytest.mark.parametrize("baseline", ["eager", "compiled"])
-@pytest.mark.parametrize(("name", "precision"), [("light", "auto"), ("wpt-cnn", "auto"), ("wpt-cnn", "float32")])
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [("light", "auto"), *(pytest.param("wpt-cnn", kind, marks=pytest.mark.slow) for kind in ("auto", "float32"))],
+)
 def test_epoch(name, precision, baseline, spindle, tmp_path, capsys):
     turns = TakingTurns(PlainTraining(name, spindle, baseline == "compiled").epoch, ROUNDS[name])
     with pytest.raises(EnoughRounds):
