@@ -58,7 +58,9 @@ def test_repeat_takes_stored_settings_and_flags_override_them(cli, rig, tmp_path
 def test_resumes_after_a_signal(cli, rig, tmp_path, stop):
     start = ["train", *flags(repeat=rig / "run", epochs=60)]
     command = [sys.executable, "-m", "wptfast", *start, "--out", tmp_path / "stopped"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes) as process:
         next(line for line in process.stdout if "epoch 2/" in line)
         process.send_signal(stop)
         errors = process.communicate()[1]
