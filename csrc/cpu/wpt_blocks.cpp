@@ -74,9 +74,11 @@ class Blocks {
 
   bool has_subtrees() const { return time_levels_ < levels_; }
 
+  // Room for the margins, and for the two vectors that the shortest step writes. Scratch is sized for the longest nodes
+  // that a block can have, so this must not fall as the length grows.
   int64_t pitch(int64_t length) const {
-    return round_up<int64_t>(length + length % 2 + 2 * along_time::margin<T>(reach(transform_.taps)), kLanes<T>) +
-           (length < 2 * kLanes<T> ? kLanes<T> : 0);
+    const int64_t extended = length + length % 2 + 2 * along_time::margin<T>(reach(transform_.taps));
+    return extended < 2 * kLanes<T> ? 2 * kLanes<T> : round_up<int64_t>(extended, kLanes<T>);
   }
 
   void reserve(Scratch& scratch) {

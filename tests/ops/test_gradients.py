@@ -123,3 +123,23 @@ def test_backward_keeps_only_the_input_and_the_filter(device, learnable):
     with torch.autograd.graph.saved_tensors_hooks(lambda tensor: saved.append(tensor.data_ptr()), lambda _: None):
         wpt(x, filters, 5)
     assert saved == [x.data_ptr()] * learnable + [filters.data_ptr()]
+
+
+@settings(max_examples=400)
+@given(
+    rows=st.integers(1, 70),
+    length=st.integers(1, 140) | st.integers(1, 5000) | st.integers(5000, 200_000),
+    level=st.integers(1, 12),
+    half_taps=st.integers(1, 6) | st.integers(1, 60),
+    dtype=st.sampled_from([torch.float32, torch.float64]),
+)
+def test_identities_over_many_plans(kernel_device, rows, length, level, half_taps, dtype):
+    """With no oracle to wait for, this reaches many more layouts of scratch, which the sanitizer build watches."""
+    x = leaf(max(1, min(rows, 50_000 // max(length, 2**level))), length, device=kernel_device, dtype=dtype)
+    filters = torch.nn.functional.normalize(leaf(2 * half_taps, device=kernel_device, dtype=dtype), dim=0)
+    coeffs = wpt(x, filters, level)
+    grad_x, grad_filters = torch.autograd.grad(coeffs, (x, filters), coeffs.detach())
+    # The transform is linear in the signal, and homogeneous of degree `level` in the filter.
+    energy, tolerance = coeffs.double().square().sum(), 2000 * torch.finfo(dtype).eps
+    assert_close_in_norm((grad_x.double() * x).sum(), energy, tolerance)
+    assert_close_in_norm(grad_filters.double() @ filters.double(), level * energy, tolerance)
