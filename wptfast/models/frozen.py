@@ -11,8 +11,8 @@ from torch.nn.utils.parametrize import type_before_parametrizations
 from wptfast.models.network import Network
 from wptfast.nn import WPT
 from wptfast.nn.chain_reading import Reading, Run, is_patched
-from wptfast.ops.chain import UnsupportedTensors, chain_classify
-from wptfast.ops.chain_autograd import is_plain_eager
+from wptfast.ops.chain import chain_classify
+from wptfast.ops.eager import UnsupportedTensors, is_plain_eager
 
 # The normalisation that folds into each kind of convolution.
 _NORMS: dict[type, type] = {nn.Conv1d: nn.BatchNorm1d, nn.Conv2d: nn.BatchNorm2d}

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from wptfast.nn.chain_reading import Reading, Run
-from wptfast.ops.chain import UnsupportedTensors, chain_backward, chain_forward, chain_predict
-from wptfast.ops.chain_autograd import is_plain_eager, recorded_forward
+from wptfast.ops.chain import chain_backward, chain_forward, chain_predict
+from wptfast.ops.chain_autograd import recorded_forward
+from wptfast.ops.eager import UnsupportedTensors, is_plain_eager
 
 
 class ConvChain(nn.Sequential):

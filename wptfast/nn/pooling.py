@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wptfast.ops.chain_autograd import is_untransformed
+from wptfast.ops.eager import is_untransformed
 
 
 def _pairs(image: Tensor) -> tuple[Tensor, ...]:

@@ -1,21 +1,16 @@
 """Registers the fused chain under `torch.ops.wptfast`: float32 on the CPU, with the chain named by `Chain.key`."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch._C._dynamo.guards import TensorGuards
-from torch.utils._pytree import tree_leaves
 
 from wptfast import _C
 from wptfast.ops import native
 from wptfast.ops.chain_stages import Chain
-
-
-class UnsupportedTensors(ValueError):
-    """The tensors are not what the kernels read. Nothing has been changed when this is raised."""
+from wptfast.ops.eager import UnsupportedTensors, register
 
 
 def _require(tensor: Tensor, shape: tuple[int, ...] | None = None, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -133,23 +128,6 @@ def _empty_predict(x: Tensor, parameters: list[Tensor], statistics: list[Tensor]
 def _empty_classify(x: Tensor, packed: Tensor, key: str, *transform: object) -> tuple[Tensor, Tensor]:
     last = Chain.from_key(key).stages[-1]
     return x.new_empty(x.shape[0], last.outputs), x.new_empty(x.shape[0], last.inputs)
-
-
-_library = torch.library.Library("wptfast", "FRAGMENT")
-
-
-def _on_meta(fake: Callable, *args: Any) -> Any:
-    """One meta tensor sends a call here, and a result made beside a real one would be uninitialised memory."""
-    if not all(leaf.is_meta for leaf in tree_leaves(args) if isinstance(leaf, Tensor)):
-        raise UnsupportedTensors("expected every tensor on the CPU, but some are on the meta device")
-    return fake(*args)
-
-
-def register(schema: str, kernel: Callable, fake: Callable) -> Callable:
-    name = _library.define(schema)
-    _library.impl(name, kernel, "CompositeExplicitAutograd")
-    _library.impl(name, partial(_on_meta, fake), "Meta")
-    return getattr(torch.ops.wptfast, name).default
 
 
 # The training pass. Returns the output and what `chain_backward` needs, and updates the running statistics.

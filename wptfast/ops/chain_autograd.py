@@ -4,30 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
-from torch.overrides import has_torch_function_unary
 
 from wptfast.ops.chain import chain_backward, chain_forward
 from wptfast.ops.chain_stages import Chain
-
-
-def is_untransformed(x: Tensor) -> bool:
-    """Whether `x` is an ordinary tensor, and nothing is tracing or transforming torch's calls."""
-    return (
-        not torch.compiler.is_compiling()
-        and type(x) is Tensor
-        and x.layout is torch.strided
-        and not has_torch_function_unary(x)
-        and not torch._C._is_tracing()
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._are_functorch_transforms_active()
-        and forward_ad._current_level < 0
-    )
-
-
-def is_plain_eager(x: Tensor) -> bool:
-    """Whether `x` is also float32 on the CPU, with autocast off."""
-    return is_untransformed(x) and x.is_cpu and x.dtype is torch.float32 and not torch.is_autocast_enabled("cpu")
+from wptfast.ops.eager import is_plain_eager
 
 
 class _ChainFunction(torch.autograd.Function):

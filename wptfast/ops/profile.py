@@ -9,8 +9,7 @@ from torch import Tensor
 from wptfast import _C
 from wptfast.errors import InputError
 from wptfast.ops import checks
-from wptfast.ops.chain import register
-from wptfast.ops.chain_autograd import is_plain_eager
+from wptfast.ops.eager import is_plain_eager, register
 from wptfast.ops.transform import wpt
 
 # The kernel is compiled for these two.
