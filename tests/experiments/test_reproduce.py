@@ -131,8 +131,8 @@ def test_every_experiment_is_listed_and_can_be_shown_before_any_trial(capsys, tm
 
 
 def test_the_page_shows_the_stored_trials():
-    """Fails when a recipe changes under the published trials: run them again, then docs/render_papers.py."""
-    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "render_papers.py"))
-    page = script["PAGE"].read_text(encoding="utf-8")
+    """Fails when a recipe changes under the published trials: run them again, then docs/render_tables.py."""
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "render_tables.py"))
+    page = (script["DOCS"] / "papers.md").read_text(encoding="utf-8")
     assert script["with_fresh_tables"](page) == page
     assert script["with_fresh_tables"](page.replace("(99.73)", "(99.99)")) == page

@@ -1,4 +1,4 @@
-"""Rewrites the tables of papers.md, and its figures, from the stored trials: `python docs/render_papers.py`."""
+"""Rewrites the pages' tables and figures from the stored trials: `python docs/render_tables.py`."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,6 @@ from wptfast.experiments.registry import find_experiment
 from wptfast.experiments.store import Store
 
 DOCS = Path(__file__).parent
-PAGE = DOCS / "papers.md"
 _MOST_TRIALS = 10
 _BLOCK = re.compile(
     r"(?P<opening><!-- reproduce (?P<name>\S+)(?: --scale (?P<scale>\S+))? -->\n).*?(?=<!-- end -->)", re.S
@@ -26,7 +25,8 @@ def with_fresh_tables(page: str) -> str:
 
 
 if __name__ == "__main__":
-    text = with_fresh_tables(PAGE.read_text(encoding="utf-8"))
-    PAGE.write_text(text, encoding="utf-8")
-    for found in _BLOCK.finditer(text):
-        _outcome(found).draw(DOCS / "figures")
+    for page in DOCS.glob("*.md"):
+        text = with_fresh_tables(page.read_text(encoding="utf-8"))
+        page.write_text(text, encoding="utf-8")
+        for found in _BLOCK.finditer(text):
+            _outcome(found).draw(DOCS / "figures")
