@@ -108,6 +108,14 @@ def test_a_frozen_model_is_a_snapshot(name, options, dtype):
     torch.testing.assert_close(frozen(windows[:1])[0], expected[0][:1])
 
 
+@torch.no_grad()
+def test_a_wide_model_predicts_a_large_batch_in_parts():
+    model, windows = create_model("vgg", num_classes=3).eval(), torch.randn(70, 1024)
+    assert [len(part) for part in model.parts(windows)] == [32, 32, 6]
+    torch.testing.assert_close(model.frozen()(windows), (model(windows), model.features(windows)))
+    assert model.frozen()(windows[:0])[0].shape == (0, 3)
+
+
 def test_a_frozen_light_model_is_one_op():
     frozen = create_model("light", num_classes=3, in_channels=2).frozen()
     assert fused_calls(lambda: frozen(torch.randn(1, 2, 1024))) == ["chain_classify"]

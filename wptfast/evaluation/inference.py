@@ -9,7 +9,7 @@ from torch import Tensor
 from wptfast.evaluation.scaling import Scaling
 from wptfast.models import Network
 
-# Samples per batch. It stays in cache, and WPT-CNN's feature maps stay small enough for the allocator to reuse.
+# Samples per batch, few enough to stay in cache.
 _BATCH_VALUES = 2**17
 
 

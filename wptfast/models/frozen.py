@@ -49,7 +49,7 @@ class FrozenNetwork:
                     return chain_classify(model.bands(windows), *self._arguments, None, 0, True)
                 model.check_shape(windows.shape)
                 return chain_classify(windows, *self._arguments, *self._transform)
-        features = self._body(model.bands(windows))
+        features = torch.cat([self._body(model.bands(part)) for part in model.parts(windows)])
         return model.classify(features), features
 
 

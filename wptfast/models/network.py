@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from wptfast.errors import InputError
 from wptfast.nn import WPT
 
+# The C allocator hands larger feature maps back to the system, and faulting them in again adds a third to a prediction.
+_MAP_VALUES = 2**20
+
 
 class Network(nn.Module):
     """A wavelet packet transform, then `layers`, which map its bands to logits.
@@ -20,9 +23,11 @@ class Network(nn.Module):
         in_channels: The number of sensor channels in a window.
         min_window: The fewest samples that a window may have.
         ignores_gain: Whether the model standardises each window itself, whatever the recipe's scaling.
+        widening: About how many values its largest feature map holds for each sample of a window.
     """
 
     ignores_gain = False
+    widening = 1
 
     def __init__(self, wpt: WPT | None, layers: nn.Sequential, *, in_channels: int, min_window: int) -> None:
         super().__init__()
@@ -58,6 +63,12 @@ class Network(nn.Module):
         from wptfast.models.frozen import FrozenNetwork  # which imports this module
 
         return FrozenNetwork(self)
+
+    def parts(self, windows: Tensor) -> tuple[Tensor, ...]:
+        """A batch, cut into the pieces that are quickest to predict."""
+        self.check_shape(windows.shape)
+        size = max(1, _MAP_VALUES // (self.widening * windows.shape[-1]))
+        return windows.split(size) if windows.is_cpu else (windows,)
 
     def classify(self, features: Tensor) -> Tensor:
         """Maps the result of `features` to logits."""

@@ -38,7 +38,7 @@ class FoldedCNN(Network):
             convolution, lambda: nn.MaxPool2d(pool), nn.AdaptiveAvgPool2d(1), in_channels, width, num_classes
         )
         super().__init__(None, nn.Sequential(*layers), in_channels=in_channels, min_window=rows * pool[1] ** _STAGES)
-        self._rows = rows
+        self._rows, self.widening = rows, width
 
     def bands(self, windows: Tensor) -> Tensor:
         """(batch, channels, rows, columns), channels-last. Samples that do not fill a column are left out."""

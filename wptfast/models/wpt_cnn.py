@@ -20,6 +20,8 @@ class WPTCNN(Network):
         batch_norm: Normalise after each convolution, which the paper does not.
     """
 
+    widening = STAGE_CHANNELS[0]
+
     def __init__(
         self,
         *,

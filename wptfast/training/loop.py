@@ -173,7 +173,7 @@ def _judge(
             generator = torch.Generator(validation.labels.device).manual_seed(0)
             inputs = (hardening.with_noise(batch, generator)[0] for batch in inputs)
         with torch.no_grad():
-            logits = torch.cat([network(batch) for batch in inputs])
+            logits = torch.cat([network(part) for batch in inputs for part in network.parts(batch)])
         validation_loss = F.cross_entropy(logits, validation.labels).item()
         accuracy = (logits.argmax(1) == validation.labels).sum().item() / len(validation)
     if not math.isfinite(loss + (validation_loss or 0)):
