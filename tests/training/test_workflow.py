@@ -1,5 +1,6 @@
 import errno
 import os
+from dataclasses import replace
 
 import pytest
 from tiny_runs import QUICK, RATE, Interrupt, arrays, hum, write_manifest, write_wav
@@ -7,6 +8,7 @@ from tiny_runs import QUICK, RATE, Interrupt, arrays, hum, write_manifest, write
 import wptfast
 from wptfast.errors import InputError
 from wptfast.evaluation import report
+from wptfast.training.recipes import RECIPES
 from wptfast.training.workflow import Listener
 
 
@@ -88,6 +90,12 @@ def test_resumes_after_ctrl_c(manifest, unbroken, tmp_path, stage, epoch):
         wptfast.load(tmp_path)
     # Any epoch that is run again would be interrupted again.
     assert result(wptfast.train(out=tmp_path, resume=True, listener=Interrupt(epoch, stage))) == result(unbroken)
+
+
+def test_resumes_with_its_own_recipe_after_the_default_has_changed(manifest, unbroken, tmp_path, monkeypatch):
+    interrupted(manifest, tmp_path, seed=3, refit=True)
+    monkeypatch.setitem(RECIPES, "compact", replace(RECIPES["compact"].with_learning_rate(0.1), scaling="global"))
+    assert result(wptfast.train(out=tmp_path, resume=True)) == result(unbroken)
 
 
 @pytest.mark.parametrize("good_writes", [1, 3, 9, 10, 11])

@@ -64,7 +64,7 @@ class EnvelopeJob:
         return cls(settings.refit, split, config)
 
     def continuing(self, stored: RunConfig) -> Self:
-        require_same_work(stored, self.config, same_recipe=True)
+        require_same_work(stored, self.config)
         return replace(self, config=stored)
 
     def finish(self, folder: RunFolder) -> None:

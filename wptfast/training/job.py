@@ -61,9 +61,9 @@ class Job:
         return job
 
     def continuing(self, stored: RunConfig) -> Self:
-        """This job under the configuration that its run began with, which must describe the same work."""
-        require_same_work(stored, self.config, TypeAdapter(Recipe).validate_python(stored.recipe) == self.recipe)
-        return replace(self, config=stored)
+        """This job under the configuration that its run began with, even if the default recipe has changed since."""
+        require_same_work(stored, self.config)
+        return replace(self, config=stored, recipe=TypeAdapter(Recipe).validate_python(stored.recipe))
 
     def new_network(self) -> Network:
         with torch.random.fork_rng([]):
@@ -100,10 +100,10 @@ def new_config(
     )
 
 
-def require_same_work(stored: RunConfig, now: RunConfig, same_recipe: bool) -> None:
+def require_same_work(stored: RunConfig, now: RunConfig) -> None:
     changes = {
         "recordings or their split": _content(stored) != _content(now),
-        "model or recipe": stored.model != now.model or not same_recipe,
+        "model": stored.model != now.model,
     }
     for what, changed in changes.items():
         if changed:
