@@ -15,6 +15,7 @@ from torch import Tensor
 from wptfast.data import Dataset, Segment, WindowSource, cwru, simulator, split_dataset, whole_recordings
 from wptfast.data.dataset import build_dataset
 from wptfast.experiments.experiment import Context
+from wptfast.experiments.held_out import at_loads
 
 WINDOW = 1024
 LOADS = {"A": "0", "B": "1", "C": "2", "D": "3"}
@@ -62,8 +63,7 @@ class Sides:
 
     @property
     def notes(self) -> list[str]:
-        """Which CWRU files are not the official ones."""
-        return [note for note in self.dataset.notes if ".mat" in note]
+        return file_notes(self.dataset.notes)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class MaProtocol:
             windows = WindowSource(data, segments, WINDOW, context.device).draw(count, generator)
             return Samples(windows[:], windows.labels)
 
-        own = replace(dataset, recordings=tuple(r for r in dataset.recordings if r.condition == LOADS[self.load]))
+        own = at_loads(dataset, [LOADS[self.load]])
         stretches = [whole_recordings(own)] * 3
         if self.leak_free:
             split = split_dataset(own, WINDOW, seed=seed)
@@ -121,6 +121,11 @@ class MaProtocol:
             if load != self.load
         }
         return Sides(dataset, train, validation, test, others)
+
+
+def file_notes(notes: Sequence[str]) -> list[str]:
+    """Those of a data set's notes that say which CWRU files are not the official ones."""
+    return [note for note in notes if ".mat" in note]
 
 
 @lru_cache(maxsize=2)

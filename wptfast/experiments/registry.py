@@ -5,9 +5,11 @@ from wptfast.experiments import robustness, unseen_bearings
 from wptfast.experiments.experiment import Experiment
 from wptfast.experiments.ma import experiments as ma
 from wptfast.experiments.xiong import experiments as xiong
+from wptfast.experiments.xiong import recipe_choice
 
 EXPERIMENTS: dict[str, Experiment] = {
     **xiong.EXPERIMENTS,
+    "xiong-recipe": recipe_choice.EXPERIMENT,
     **ma.EXPERIMENTS,
     "robustness": robustness.EXPERIMENT,
     "unseen-bearings": unseen_bearings.EXPERIMENT,

@@ -9,20 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wptfast.data import Windows, WindowSource, whole_recordings
+from wptfast.data import WindowSource, whole_recordings
 from wptfast.data.augmentation import add_noise
-from wptfast.evaluation.inference import Scorer, batches
 from wptfast.experiments.experiment import Context, Experiment, Measurements, Results
-from wptfast.experiments.protocols import LOADS, WINDOW, read_cwru
+from wptfast.experiments.held_out import accuracy_on, at_loads, draw_test_windows, train_with
+from wptfast.experiments.protocols import LOADS, WINDOW, file_notes, read_cwru
 from wptfast.experiments.tables import BRACKETS, Cell, Table, percent
 from wptfast.training.hardening import Hardening
-from wptfast.training.job import Job, sample_of
-from wptfast.training.loop import fit
 from wptfast.training.recipes import COMPACT, LIGHT, Recipe
 from wptfast.training.settings import TrainSettings
-from wptfast.training.workflow import VALIDATION_WINDOWS_PER_CLASS
 
-_TEST_WINDOWS_PER_CLASS = 300
 _SPIKE_SHARE = 0.01
 _TONES = 3
 
@@ -80,28 +76,18 @@ class OneLoad:
 
     def run(self, seed: int, context: Context) -> Measurements:
         dataset = read_cwru(context.data_dir, healthy_rate_misread=False)
-        own = replace(dataset, recordings=tuple(item for item in dataset.recordings if item.condition == self.load))
-        job = Job.prepare(own, TrainSettings(model=self.model, window=WINDOW, seed=seed), context.device)
-        network, scaling = job.new_network(), job.config.preprocessing
-        draw = partial(job.training.draw, self.recipe.windows_per_class * len(dataset.classes))
-        validation = sample_of(job.source(job.split.validation), VALIDATION_WINDOWS_PER_CLASS)
-        fit(network, self.recipe, draw, validation, scaling=scaling, seed=seed)
-
-        scorer = Scorer(network.cpu(), scaling)
+        own = at_loads(dataset, [self.load])
+        settings = TrainSettings(model=self.model, window=WINDOW, seed=seed)
+        job, scorer = train_with(self.recipe, own, settings, context.device)
         sources = {load: WindowSource(dataset, whole_recordings(dataset, [load]), WINDOW) for load in LOADS.values()}
         sources[self.load] = WindowSource(own, job.split.test, WINDOW)
         accuracy = {}
         with torch.random.fork_rng([]):
             for load, source in sources.items():
-                windows = source.draw(_TEST_WINDOWS_PER_CLASS * len(dataset.classes), torch.manual_seed(seed))
+                windows = draw_test_windows(source, torch.manual_seed(seed))
                 changes = CHANGES if load == self.load else _TRANSFER_CHANGES
-                accuracy[load] = {name: _accuracy(scorer, windows, CHANGES[name]) for name in changes}
-        return {"accuracy": accuracy, "notes": [note for note in dataset.notes if ".mat" in note]}
-
-
-def _accuracy(scorer: Scorer, windows: Windows, change: Callable[[Tensor], Tensor]) -> float:
-    predicted = torch.cat([scorer(change(batch))[0].argmax(1) for batch in batches(windows)])
-    return round((predicted == windows.labels).double().mean().item(), 5)
+                accuracy[load] = {name: accuracy_on(scorer, windows, CHANGES[name]) for name in changes}
+        return {"accuracy": accuracy, "notes": file_notes(dataset.notes)}
 
 
 _VARIANTS = {

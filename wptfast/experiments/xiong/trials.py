@@ -11,7 +11,7 @@ from wptfast.evaluation.metrics import confusion_matrix
 from wptfast.experiments.embedding import EMBEDDED_WINDOWS, embed
 from wptfast.experiments.experiment import Context, Measurements
 from wptfast.experiments.methods import Method, accuracy
-from wptfast.experiments.protocols import XiongProtocol
+from wptfast.experiments.protocols import XiongProtocol, file_notes
 from wptfast.models import Network
 from wptfast.training.recipes import Recipe
 from wptfast.training.step import learns_filter
@@ -104,7 +104,7 @@ class LeakFreeTrial:
                 _rounded(start.filters.tolist()),
                 *(_rounded(epoch["filters"]) for epoch in metrics["history"]),
             ],
-            "notes": [note for note in config.data.notes if ".mat" in note],
+            "notes": file_notes(config.data.notes),
         }
 
 

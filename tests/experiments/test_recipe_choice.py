@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+from wptfast.experiments import held_out
+from wptfast.experiments.xiong import recipe_choice
+from wptfast.experiments.xiong.recipe_choice import EXPERIMENT
+
+
+def test_a_candidate_is_tested_on_an_unseen_load_and_never_meets_load_3(context, monkeypatch):
+    jobs = []
+
+    def train_a_small_model(recipe, dataset, settings, device):
+        job, scorer = held_out.train_with(recipe, dataset, replace(settings, model="light"), device)
+        jobs.append(job)
+        return job, scorer
+
+    monkeypatch.setattr(recipe_choice, "train_with", train_a_small_model)
+    [setting] = EXPERIMENT.matching(["recipe-global-load-2"])
+    trial = replace(setting, recipe=setting.recipe.with_learning_rate(1e-2)).run(0, context)
+    sides = jobs[0].split.describe()["sides"]
+    loads = {side: {row["condition"] for row in rows} for side, rows in sides.items()}
+    assert loads == {"train": {"0", "1"}, "validation": {"0", "1"}, "test": {"2"}}
+    assert jobs[0].config.preprocessing.kind == "global"
+
+    [table] = EXPERIMENT.tables(dict.fromkeys(EXPERIMENT.settings, ()) | {setting: [trial]})
+    at_0, at_2, both = table.rows[0][2:]
+    assert at_2.ours > 90
+    assert at_0.ours is both.ours is None
