@@ -76,6 +76,23 @@ def test_a_ma_trial_fills_its_rows(context):
     assert transfers.rows[0][2].ours is None, "three pairs are not the mean of twelve"
 
 
+def test_each_tested_load_keeps_the_epoch_that_is_best_on_its_own_validation_windows(context):
+    setting = shortened(ma.CHOSEN_ON_TESTED_LOAD["A"], 6, check_every=2)
+    target, checks = MaProtocol("C").sides(0, context), []
+
+    def watch(epoch, network):
+        if epoch in (2, 4, 6):
+            checks.append(
+                [accuracy(network(side.windows).argmax(1), side) for side in (target.validation, target.test)]
+            )
+
+    setting.method.fit(MaProtocol("A").sides(0, context), 0, watch)
+    scores = setting.run(0, context)["scores"]
+    assert len({test for _, test in checks}) > 1
+    assert scores["frozen"]["C"]["0"][0] == max(checks, key=lambda check: check[0])[1]
+    assert list(scores["batch"]) == ["B", "C", "D"]
+
+
 def test_equal_rows_of_different_tables_share_their_trials():
     assert ma.KERNELS["11"] == ma.MODELS["2"] == ma.DEPTHS["5"] == ma.PAPER["A"] == ma.compared("light-2")
     assert ma.KERNELS["3"] == ma.LEVELS["4"] != ma.PAPER["A"]

@@ -49,3 +49,7 @@ class Scorer:
         """The same for any number of windows."""
         logits, features = zip(*map(self, batches(windows)), strict=True)
         return torch.cat(logits), torch.cat(features)
+
+    def labels(self, windows: Windows) -> Tensor:
+        """The index of each window's most probable class."""
+        return self.over(windows)[0].argmax(1)

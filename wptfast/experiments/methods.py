@@ -71,7 +71,6 @@ class NetworkMethod:
             options: dict[str, Any] = {"scaling": scaling, "seed": seed, "precision": precision, "on_epoch": keeper}
             fit(network, self.recipe, sides.train.shuffled, sides.validation, **options)
         network.load_state_dict(keeper.weights)
-        scorer = Scorer(network, scaling)
         facts = {
             "precision": precision,
             "epochs": keeper.checked[-1].number,
@@ -79,7 +78,7 @@ class NetworkMethod:
             "validation_accuracy": keeper.kept.validation_accuracy,
             "validation_history": [epoch.validation_accuracy for epoch in keeper.checked],
         }
-        return Fitted(lambda windows: scorer.over(windows)[0].argmax(1), facts, network, scaling)
+        return Fitted(Scorer(network, scaling).labels, facts, network, scaling)
 
 
 class _Saturated(Exception):

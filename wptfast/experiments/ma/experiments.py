@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import permutations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from wptfast.experiments.experiment import Experiment, Measurements, Results
+from wptfast.experiments.experiment import Experiment, Measurements, Results, Setting
 from wptfast.experiments.ma import published, settings
 from wptfast.experiments.ma.trials import NOISE_PERCENT, Trial
 from wptfast.experiments.methods import NetworkMethod
@@ -28,12 +28,13 @@ Trials = Sequence[Measurements]
 
 
 def _scores(trials: Trials, load: str, level: int = 0, reading: str = "frozen") -> list[float]:
-    return [trial["scores"][reading][load][str(level)][0] for trial in trials if reading in trial["scores"]]
+    curves = (trial["scores"].get(reading, {}).get(load) for trial in trials)
+    return [curve[str(level)][0] for curve in curves if curve]
 
 
-def _cell(scores: Sequence[float], theirs: float | None = None, *, ran: bool = False, format: str = ".2f") -> Cell:
+def _cell(scores: Sequence[float], theirs: float | None = None, *, ran: bool = False, **style: Any) -> Cell:
     """With `ran`, an empty cell means that the reading does not apply."""
-    return Cell(None, absent="–") if ran and not scores else percent(scores, theirs, format=format)
+    return Cell(None, absent="–") if ran and not scores else percent(scores, theirs, **style)
 
 
 def _curve(trials: Trials, load: str, theirs: Sequence[float]) -> list[Cell]:
@@ -97,7 +98,7 @@ def _compared_in_transfer(results: Results) -> list[Table]:
 
 
 # Each row's trials by training load, and the reading that is taken from them.
-_READINGS = {
+_READINGS: dict[str, tuple[Mapping[str, Setting], str]] = {
     "The paper's protocol": (settings.PAPER, "frozen"),
     "Leak-free": (settings.LEAK_FREE, "frozen"),
     "Statistics of the test batch": (settings.PAPER, "batch"),
@@ -109,6 +110,8 @@ _READINGS = {
     "Standardised, statistics of the test batch": (settings.STANDARDISED, "batch"),
     "1000 epochs": (settings.LONG, "frozen"),
     "1000 epochs, statistics of the test batch": (settings.LONG, "batch"),
+    "1000 epochs, chosen on the tested load": (settings.CHOSEN_ON_TESTED_LOAD, "frozen"),
+    "The same, statistics of the test batch": (settings.CHOSEN_ON_TESTED_LOAD, "batch"),
 }
 
 
@@ -118,7 +121,7 @@ def _headline(results: Results) -> list[Table]:
     for name, (rows, reading) in _READINGS.items():
         by_load = {load: results[setting] for load, setting in rows.items()}
         curve = [_scores(by_load["A"], "A", level, reading) for level in NOISE_PERCENT]
-        cells = [*map(_cell, curve[:-1]), percent(curve[-1], spread=True)]
+        cells = [_cell(scores, ran=bool(by_load["A"]), spread=scores is curve[-1]) for scores in curve]
         transfer = _mean_transfer(by_load, reading) if len(rows) == len(LOADS) else "–"
         lines.append([name, _counts(by_load), *cells, transfer])
     headings = ["Reading", "Trials", *_NOISE_HEADINGS, "12 load pairs"]

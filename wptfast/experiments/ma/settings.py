@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wptfast.experiments.ma.trials import Pictures, Trial
+from wptfast.experiments.ma.trials import ChosenOnTestedLoad, Pictures, Trial
 from wptfast.experiments.methods import ClassicalMethod, Method, NetworkMethod
 from wptfast.experiments.protocols import LOADS, MaProtocol
 from wptfast.training.recipes import Recipe
@@ -67,6 +67,9 @@ LEAK_FREE = {
     load: Trial(f"ma-{load.lower()}-leak-free", MaProtocol(load, leak_free=True), network("light-2")) for load in LOADS
 }
 LONG = {load: Trial(f"ma-{load.lower()}-1000-epochs", MaProtocol(load), _LONG) for load in LOADS}
+CHOSEN_ON_TESTED_LOAD = {
+    load: ChosenOnTestedLoad(f"ma-{load.lower()}-chosen-on-tested-load", MaProtocol(load), _LONG) for load in LOADS
+}
 STANDARDISED = {load: Trial(f"ma-{load.lower()}-standardised", MaProtocol(load), _STANDARDISED) for load in LOADS}
 NOISY = {
     load: Trial(f"ma-{load.lower()}-noisy", MaProtocol(load), network("light-2"), train_with_noise=True)

@@ -3,17 +3,21 @@
 import copy
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from wptfast.data import add_white_noise
+from wptfast.evaluation.inference import Scorer
+from wptfast.evaluation.scaling import Scaling
 from wptfast.experiments.embedding import EMBEDDED_WINDOWS, embed
 from wptfast.experiments.experiment import Context, Measurements
-from wptfast.experiments.methods import Fitted, Method, NetworkMethod, accuracy
+from wptfast.experiments.methods import Method, NetworkMethod, accuracy
 from wptfast.experiments.protocols import MaProtocol, Samples
 from wptfast.models import Network
 
@@ -49,9 +53,7 @@ class Trial:
             sides = replace(sides, train=_with_mixed_noise(sides.train, generator))
         fitted = self.method.fit(sides, seed)
 
-        readings = {"frozen": fitted.predict}
-        if batch := _with_batch_statistics(fitted):
-            readings["batch"] = batch
+        readings = _readings(fitted.network, fitted.scaling) if fitted.network else {"frozen": fitted.predict}
         scores: dict[str, dict[str, Any]] = {reading: {} for reading in readings}
         for load, samples in {own: sides.test, **sides.other_loads}.items():
             levels = NOISE_PERCENT if self.thorough or load == own == "A" else (0,)
@@ -63,6 +65,37 @@ class Trial:
                 curves = _under_noise({reading: fitted.predict}, samples, NOISE_PERCENT, generator, exponent)
                 scores[reading] = {own: curves[reading]}
         return fitted.facts | {"scores": scores, "notes": sides.notes}
+
+
+@dataclass(frozen=True)
+class ChosenOnTestedLoad:
+    """The most generous reading of the transfers: each tested load's own validation windows choose the epoch.
+
+    Its measurements have the form of `Trial`'s, for the other loads without noise.
+    """
+
+    name: str
+    protocol: MaProtocol
+    method: NetworkMethod
+
+    def run(self, seed: int, context: Context) -> Measurements:
+        sides = self.protocol.sides(seed, context)
+        targets = {load: replace(self.protocol, load=load).sides(seed, context) for load in sides.other_loads}
+        scaling = Scaling.fit(self.method.recipe.scaling, sides.train.windows)
+        best: dict[tuple[str, str], float] = {}
+        scores: dict[str, dict[str, Any]] = defaultdict(dict)
+
+        def watch(epoch: int, network: Network) -> None:
+            if epoch == 0 or epoch % self.method.check_every:
+                return
+            for (reading, predict), (load, target) in product(_readings(network, scaling).items(), targets.items()):
+                score = accuracy(predict(target.validation.windows), target.validation)
+                if score > best.get((reading, load), -1):
+                    best[reading, load] = score
+                    scores[reading][load] = {"0": [accuracy(predict(target.test.windows), target.test), 0.0]}
+
+        self.method.fit(sides, seed, watch)
+        return {"scores": scores, "notes": sides.notes}
 
 
 @dataclass(frozen=True)
@@ -125,10 +158,11 @@ def _with_mixed_noise(samples: Samples, generator: torch.Generator) -> Samples:
     return replace(samples, windows=add_white_noise(samples.windows, -10 * torch.log10(levels / 100), generator))
 
 
-def _with_batch_statistics(fitted: Fitted) -> Predict | None:
-    """All the windows of one call form one batch."""
-    if fitted.network is None:
-        return None
-    network = copy.deepcopy(fitted.network)
-    norms = [layer.train() for layer in network.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
-    return torch.no_grad()(lambda windows: network(fitted.scaling(windows)).argmax(1)) if norms else None
+def _readings(network: Network, scaling: Scaling) -> dict[str, Predict]:
+    """Under "batch", all the windows of one call form one batch."""
+    readings: dict[str, Predict] = {"frozen": Scorer(network, scaling).labels}
+    live = copy.deepcopy(network)
+    norms = [layer.train() for layer in live.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
+    if norms:
+        readings["batch"] = torch.no_grad()(lambda windows: live(scaling(windows)).argmax(1))
+    return readings
