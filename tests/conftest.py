@@ -24,10 +24,15 @@ def real_data():
     return Path(os.environ["WPTFAST_TEST_DATA"])
 
 
-@pytest.fixture(params=_C.instruction_sets())
-def instruction_set(request):
-    """Runs a test under each instruction set that this CPU has."""
+@pytest.fixture
+def use_instruction_set():
+    """Switches the CPU kernels until the test ends."""
     default = _C.instruction_set()
-    _C.use_instruction_set(request.param)
-    yield request.param
+    yield _C.use_instruction_set
     _C.use_instruction_set(default)
+
+
+@pytest.fixture(params=_C.instruction_sets())
+def instruction_set(request, use_instruction_set):
+    """Runs a test under each instruction set that this CPU has."""
+    use_instruction_set(request.param)

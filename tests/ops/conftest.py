@@ -24,10 +24,9 @@ def gpu(request):
 
 
 @pytest.fixture(params=[*_C.instruction_sets(), pytest.param("cuda", marks=needs_gpu)])
-def kernel_device(request):
+def kernel_device(request, use_instruction_set):
     """A device, once for each copy of the kernels: every instruction set of this CPU, and CUDA."""
-    default = _C.instruction_set()
-    if request.param != "cuda":
-        _C.use_instruction_set(request.param)
-    yield "cuda" if request.param == "cuda" else "cpu"
-    _C.use_instruction_set(default)
+    if request.param == "cuda":
+        return "cuda"
+    use_instruction_set(request.param)
+    return "cpu"
