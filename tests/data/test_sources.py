@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 from numpy.testing import assert_allclose
+from scipy.signal import decimate, resample, resample_poly
 
 from wptfast.data import LabelledRecording, Recording, SignalSpec, load_dataset
 from wptfast.errors import InputError
@@ -122,6 +123,36 @@ def test_copies_and_excerpts_are_left_out(repeat):
     dataset = load_dataset({"healthy": [A, C, repeat], "outer": B}, sample_rate=8000)
     assert [item.source for item in dataset.recordings] == ["healthy[0]", "healthy[1]", "outer[0]"]
     assert dataset.notes == ("healthy[2] repeats healthy[0] and is left out.",)
+
+
+def at_rates(*signals_and_rates):
+    return load_dataset([LabelledRecording(Recording(x, rate), "healthy") for x, rate in signals_and_rates])
+
+
+@pytest.mark.parametrize(
+    ("copy", "rate"),
+    [
+        (decimate(A, 2), 4000),
+        (resample_poly(A, 441, 480).round(3) * 9.81 + 1, 7350),
+        (resample(A, 3000)[:2000], 6000),
+    ],
+)
+def test_a_resampled_copy_is_left_out_and_does_not_lower_the_rate(copy, rate):
+    dataset = at_rates((copy, rate), (B, 8000), (A, 8000))
+    assert dataset.notes == ("healthy[0] repeats healthy[2] and is left out.",)
+    assert dataset.spec.sample_rate == 8000
+
+
+def test_a_resampled_copy_outranks_a_shorter_original():
+    dataset = at_rates((A[:3000], 8000), (decimate(A, 2), 4000))
+    assert [item.source for item in dataset.recordings] == ["healthy[1]"]
+
+
+def test_one_machines_tones_at_two_rates_are_not_repeats():
+    def hum(noise, rate):
+        return sum(np.sin(2 * np.pi * hz * np.arange(4000) / rate) for hz in (30, 60, 90, 120, 345)) + noise / 50, rate
+
+    assert len(at_rates(hum(A, 8000), hum(B, 4000), hum(C, 6000)).recordings) == 3
 
 
 def test_files_cut_with_overlap_are_refused():

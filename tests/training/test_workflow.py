@@ -3,6 +3,7 @@ import os
 from dataclasses import replace
 
 import pytest
+from scipy.signal import resample_poly
 from tiny_runs import QUICK, RATE, Interrupt, arrays, hum, write_manifest, write_wav
 
 import wptfast
@@ -79,6 +80,8 @@ def test_evaluate_recognises_what_was_made_from_training_files(tmp_path):
         "outer": hum("outer", seed=0),
     }
     assert run.evaluate(data, sample_rate=RATE, snr_db=()).trained_on == ("inner[0]", "inner[1]", "outer[0]")
+    upsampled = {"inner": [resample_poly(signal, 3, 2) for signal in (tested, trained)]}
+    assert run.evaluate(upsampled, sample_rate=RATE * 3 / 2, snr_db=()).trained_on == ("inner[1]",)
     manifest.unlink()
     assert run.evaluate(data, sample_rate=RATE, snr_db=()).trained_on == ("outer[0]",)
 

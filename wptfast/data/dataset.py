@@ -40,6 +40,8 @@ class LabelledRecording:
     """Those of the bearing at the sensor."""
     fingerprint: str = ""
     """Of the samples as they were read, before any resampling; set by `build_dataset`."""
+    rate_as_read: float = 0.0
+    """In Hz; set with `fingerprint`."""
 
     @property
     def source(self) -> str:
@@ -116,17 +118,17 @@ def _checked(items: Iterable[LabelledRecording]) -> Iterator[LabelledRecording]:
     """Check each recording as it arrives, so that a mistake shows before the rest are read."""
     values = 0
     for item in items:
-        required_rate(item.recording)
+        rate = item.rate_as_read or required_rate(item.recording)
         _require_live_channels(item.recording)
         values += item.recording.signal.size
         if values > MAX_VALUES:
             raise InputError(f"the recordings up to {item.source} pass the limit of {MAX_VALUES:,} samples in all")
-        yield replace(item, fingerprint=item.fingerprint or item.recording.fingerprint())
+        yield replace(item, fingerprint=item.fingerprint or item.recording.fingerprint(), rate_as_read=rate)
 
 
 def _without_repeats(items: list[LabelledRecording]) -> tuple[list[LabelledRecording], list[str]]:
     left_out: dict[int, str] = {}
-    for repeat in find_repeats([item.recording.signal for item in items]):
+    for repeat in find_repeats([item.recording for item in items], [item.rate_as_read for item in items]):
         original, copy = items[repeat.original], items[repeat.copy]
         both = f"{original.source} and {copy.source} hold the same samples"
         for fact in ("label", "group", "fault"):

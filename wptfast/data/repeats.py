@@ -1,4 +1,4 @@
-"""Finding recordings that hold the same samples: copies, exports in another format, and excerpts."""
+"""Finding recordings that hold the same samples: copies, exports in another format or rate, and excerpts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wptfast.data.recording import Signal
+from wptfast.data.recording import Recording, required_rate
+from wptfast.data.spec import RATE_TOLERANCE
 
 # Rounding for export leaves a copy closer than this; two real recordings never come near it.
 _COPY_CORRELATION = 0.9999
@@ -15,6 +16,10 @@ _COMPARED_SAMPLES = 1024
 _SHORTEST_OVERLAP = 256
 _KEY_SAMPLES = 8
 _KEY_BITS = 22
+# Up to an eighth of the lower rate, every resampler keeps the phases. Real recordings stay below 0.3 there.
+_COMPARED_BINS = _COMPARED_SAMPLES // 8
+_RESAMPLED_AGREEMENT = 0.8
+_SAME_DURATION = 0.99
 
 
 class Repeat(NamedTuple):
@@ -26,13 +31,14 @@ class Repeat(NamedTuple):
     """Whether all of the copy lies in the original."""
 
 
-def find_repeats(signals: Sequence[Signal]) -> Iterator[Repeat]:
-    """Compare the first channels of `signals`, at a cost that follows their total length."""
-    firsts = [signal[0] for signal in signals]
-    copies = list(_copies(firsts))
-    yield from copies
-    known = {repeat.copy for repeat in copies}
-    yield from _excerpts({i: x for i, x in enumerate(firsts) if i not in known and len(x) >= _SHORTEST_OVERLAP})
+def find_repeats(recordings: Sequence[Recording], rates_as_read: Sequence[float]) -> list[Repeat]:
+    """Compare the first channels of `recordings`, at a cost that follows their total length."""
+    firsts = {index: recording.signal[0] for index, recording in enumerate(recordings)}
+    repeats = list(_copies(list(firsts.values())))
+    known = {repeat.copy for repeat in repeats}
+    repeats += _excerpts({i: x for i, x in firsts.items() if i not in known and len(x) >= _SHORTEST_OVERLAP})
+    known = {repeat.copy for repeat in repeats}
+    return [*repeats, *_resampled({i: one for i, one in enumerate(recordings) if i not in known}, rates_as_read)]
 
 
 def _copies(signals: Sequence[NDArray[np.float32]]) -> Iterator[Repeat]:
@@ -75,6 +81,34 @@ def _excerpts(signals: dict[int, NDArray[np.float32]]) -> Iterator[Repeat]:
                 if all(np.array_equal(signal[start : start + n], copy[:n]) for n in (_SHORTEST_OVERLAP, shared)):
                     found.add(other)
                     yield Repeat(index, other, whole=shared == len(copy))
+
+
+def _resampled(recordings: dict[int, Recording], rates_as_read: Sequence[float]) -> Iterator[Repeat]:
+    """Recordings that begin alike but were saved at different rates. The shorter, or else the coarser, is the copy.
+
+    Those of one rate are not compared, since two sensors on one housing can agree as closely at low frequencies.
+    """
+    durations = {index: one.samples / required_rate(one) for index, one in recordings.items()}
+    seconds = _COMPARED_SAMPLES / min(map(required_rate, recordings.values()), default=1)
+    indices = [index for index, duration in durations.items() if duration >= seconds]
+    rates = np.array([rates_as_read[index] for index in indices])
+    if len(set(rates)) < 2:
+        return
+    phases = np.stack([_phases(recordings[index], seconds) for index in indices])
+    for rate in np.unique(rates):
+        own, below = np.flatnonzero(rates == rate), np.flatnonzero(rates < rate * (1 - RATE_TOLERANCE))
+        agreement = (phases[own] @ phases[below].conj().T).real / _COMPARED_BINS
+        for row, column in np.argwhere(agreement > _RESAMPLED_AGREEMENT):
+            fine, coarse = indices[own[row]], indices[below[column]]
+            is_excerpt = durations[fine] < _SAME_DURATION * durations[coarse]
+            yield Repeat(*((coarse, fine) if is_excerpt else (fine, coarse)), whole=True)
+
+
+def _phases(recording: Recording, seconds: float) -> NDArray[np.complex128]:
+    """Over one duration, a bin is the same frequency at every rate. Phases alone weigh noise as much as tones."""
+    head = recording.signal[0, : round(seconds * required_rate(recording))].astype(np.float64)
+    spectrum = np.fft.rfft((head - head.mean()) * np.hanning(len(head)))[1 : 1 + _COMPARED_BINS]
+    return spectrum / np.maximum(np.abs(spectrum), np.finfo(np.float64).tiny)
 
 
 def _keys(signal: NDArray[np.float32]) -> NDArray[np.uint32]:

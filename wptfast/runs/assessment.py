@@ -46,7 +46,7 @@ def assess(
     """Recordings are matched by a hash of their samples, so a renamed copy is still recognised.
 
     Those that the run does not list are compared with the recordings that it was made from, which `read_originals`
-    gives as far as they still exist. That finds excerpts, and copies that were rounded or rescaled.
+    gives as far as they still exist. That finds excerpts, and copies that were rounded, rescaled or resampled.
     """
     sides = config.data.split["sides"]
     used = [row for side, rows in sides.items() if side != "test" or config.settings.get("refit") for row in rows]
@@ -72,5 +72,5 @@ def assess(
 def _repeating(items: list[LabelledRecording], originals: list[LabelledRecording]) -> list[LabelledRecording]:
     """Those of `items` that share samples with one of `originals`. Neither list has repeats within itself."""
     both = originals + items
-    repeats = find_repeats([item.recording.signal for item in both])
+    repeats = find_repeats([item.recording for item in both], [item.rate_as_read for item in both])
     return [both[max(pair)] for *pair, _ in repeats if min(pair) < len(originals) <= max(pair)]
