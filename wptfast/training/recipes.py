@@ -68,7 +68,8 @@ XIONG_CASE_TWO = replace(
 )
 
 # The paper picks its epoch on data from the test load. Without that data, an average of the weights is steadier.
-WPT_CNN = replace(XIONG_CASE_ONE, windows_per_class=1000, averaging=2.0, scaling="global")
+# The scaling and the echo are the best of `wptfast reproduce xiong-recipe`.
+WPT_CNN = replace(XIONG_CASE_ONE, windows_per_class=1000, averaging=2.0, scaling="window", echo=0.8)
 
 # Ma et al. give the 800 windows per class, but no optimiser. Without averaging, an epoch that happens to suit the
 # validation side can be ten points worse under other conditions.

@@ -10,7 +10,7 @@ from wptfast.experiments.experiment import Context, Experiment, Measurements, Re
 from wptfast.experiments.held_out import accuracy_on, at_loads, draw_test_windows, train_with
 from wptfast.experiments.protocols import WINDOW, read_cwru
 from wptfast.experiments.tables import Table, percent
-from wptfast.training.recipes import LIGHT, WPT_CNN, Recipe
+from wptfast.training.recipes import WPT_CNN, Recipe
 from wptfast.training.settings import TrainSettings
 
 _LOADS = ("0", "1", "2")
@@ -18,11 +18,11 @@ _LOADS = ("0", "1", "2")
 _HELD_OUT = ("0", "2")
 
 _SHORTENED = replace(WPT_CNN, windows_per_class=500)
-CANDIDATES = {
+_CANDIDATES = {
     "global": replace(_SHORTENED, scaling="global", echo=0.0),
     "window": replace(_SHORTENED, scaling="window", echo=0.0),
-    "global-echo": replace(_SHORTENED, scaling="global", echo=LIGHT.echo),
-    "window-echo": replace(_SHORTENED, scaling="window", echo=LIGHT.echo),
+    "global-echo": replace(_SHORTENED, scaling="global", echo=0.8),
+    "window-echo": replace(_SHORTENED, scaling="window", echo=0.8),
 }
 
 
@@ -48,7 +48,7 @@ class Candidate:
         return {"accuracy": accuracy_on(scorer, windows)}
 
 
-_SETTINGS = {name: [Candidate(name, recipe, load) for load in _HELD_OUT] for name, recipe in CANDIDATES.items()}
+_SETTINGS = {name: [Candidate(name, recipe, load) for load in _HELD_OUT] for name, recipe in _CANDIDATES.items()}
 
 
 def _tables(results: Results) -> list[Table]:
