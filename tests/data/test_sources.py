@@ -129,30 +129,44 @@ def at_rates(*signals_and_rates):
     return load_dataset([LabelledRecording(Recording(x, rate), "healthy") for x, rate in signals_and_rates])
 
 
+LONG, OTHER = np.random.default_rng(1).normal(scale=0.2, size=(2, 40_000))
+QUIET_START = np.hstack([np.zeros(4000), LONG])
+
+
 @pytest.mark.parametrize(
-    ("copy", "rate"),
+    ("original", "copy", "rate"),
     [
-        (decimate(A, 2), 4000),
-        (resample_poly(A, 441, 480).round(3) * 9.81 + 1, 7350),
-        (resample(A, 3000)[:2000], 6000),
+        (LONG, decimate(LONG, 2), 4000),
+        (LONG, resample_poly(LONG, 441, 480).round(3) * 9.81 + 1, 7350),
+        (LONG, resample(LONG, 30_000)[:2500], 6000),
+        (QUIET_START, resample_poly(QUIET_START, 3, 4), 6000),
     ],
 )
-def test_a_resampled_copy_is_left_out_and_does_not_lower_the_rate(copy, rate):
-    dataset = at_rates((copy, rate), (B, 8000), (A, 8000))
+def test_a_resampled_copy_is_left_out_and_does_not_lower_the_rate(original, copy, rate):
+    dataset = at_rates((copy, rate), (OTHER, 8000), (original, 8000))
     assert dataset.notes == ("healthy[0] repeats healthy[2] and is left out.",)
     assert dataset.spec.sample_rate == 8000
 
 
-def test_a_resampled_copy_outranks_a_shorter_original():
-    dataset = at_rates((A[:3000], 8000), (decimate(A, 2), 4000))
-    assert [item.source for item in dataset.recordings] == ["healthy[1]"]
+@pytest.mark.parametrize(
+    ("samples", "kept"), [((30_000, 20_000), "healthy[1]"), ((39_440, 19_880, 10_000), "healthy[2]")]
+)
+def test_one_of_several_rates_is_kept_and_length_comes_first(samples, kept):
+    versions = [(resample_poly(LONG, 1, 2**index)[:count], 8000 / 2**index) for index, count in enumerate(samples)]
+    assert [item.source for item in at_rates(*versions).recordings] == [kept]
+
+
+@pytest.mark.parametrize("beginning", [np.repeat([0.0, 50.0], 400), 100 * np.eye(800)[400], LONG[:8000]])
+def test_recordings_at_two_rates_that_only_begin_alike_are_both_kept(beginning):
+    one, other = (np.hstack([beginning, rest[8000:]]) for rest in (LONG, OTHER))
+    assert len(at_rates((one, 8000), (decimate(other, 2), 4000)).recordings) == 2
 
 
 def test_one_machines_tones_at_two_rates_are_not_repeats():
     def hum(noise, rate):
-        return sum(np.sin(2 * np.pi * hz * np.arange(4000) / rate) for hz in (30, 60, 90, 120, 345)) + noise / 50, rate
+        return sum(np.sin(2 * np.pi * hz * np.arange(len(noise)) / rate) for hz in (30, 60, 90, 345)) + noise / 50, rate
 
-    assert len(at_rates(hum(A, 8000), hum(B, 4000), hum(C, 6000)).recordings) == 3
+    assert len(at_rates(hum(LONG, 8000), hum(OTHER, 4000), hum(C, 6000)).recordings) == 3
 
 
 def test_files_cut_with_overlap_are_refused():

@@ -16,7 +16,7 @@ _COMPARED_SAMPLES = 1024
 _SHORTEST_OVERLAP = 256
 _KEY_SAMPLES = 8
 _KEY_BITS = 22
-# Up to an eighth of the lower rate, every resampler keeps the phases. Real recordings stay below 0.3 there.
+# Up to an eighth of the lower rate, every resampler keeps the phases. Real recordings stay below 0.5 there.
 _COMPARED_BINS = _COMPARED_SAMPLES // 8
 _RESAMPLED_AGREEMENT = 0.8
 _SAME_DURATION = 0.99
@@ -84,30 +84,43 @@ def _excerpts(signals: dict[int, NDArray[np.float32]]) -> Iterator[Repeat]:
 
 
 def _resampled(recordings: dict[int, Recording], rates_as_read: Sequence[float]) -> Iterator[Repeat]:
-    """Recordings that begin alike but were saved at different rates. The shorter, or else the coarser, is the copy.
+    """Recordings saved at different rates that agree from the start on. The shorter, or else the coarser, is the copy.
 
     Those of one rate are not compared, since two sensors on one housing can agree as closely at low frequencies.
     """
-    durations = {index: one.samples / required_rate(one) for index, one in recordings.items()}
-    seconds = _COMPARED_SAMPLES / min(map(required_rate, recordings.values()), default=1)
-    indices = [index for index, duration in durations.items() if duration >= seconds]
+    indices = sorted(recordings, key=rates_as_read.__getitem__, reverse=True)
     rates = np.array([rates_as_read[index] for index in indices])
-    if len(set(rates)) < 2:
+    finer_counts = np.searchsorted(-rates, -rates * (1 + RATE_TOLERANCE))
+    if not finer_counts.any():
         return
-    phases = np.stack([_phases(recordings[index], seconds) for index in indices])
-    for rate in np.unique(rates):
-        own, below = np.flatnonzero(rates == rate), np.flatnonzero(rates < rate * (1 - RATE_TOLERANCE))
-        agreement = (phases[own] @ phases[below].conj().T).real / _COMPARED_BINS
-        for row, column in np.argwhere(agreement > _RESAMPLED_AGREEMENT):
-            fine, coarse = indices[own[row]], indices[below[column]]
-            is_excerpt = durations[fine] < _SAME_DURATION * durations[coarse]
-            yield Repeat(*((coarse, fine) if is_excerpt else (fine, coarse)), whole=True)
+    durations = [recordings[index].samples / required_rate(recordings[index]) for index in indices]
+    seconds = _COMPARED_SAMPLES / min(map(required_rate, recordings.values()))
+    # One knock sets every phase of its stretch, so several must agree. Doubling spreads a few over any duration.
+    starts = [seconds * (2**step - 1) for step in range(int(max(durations) / seconds).bit_length())]
+    phases = np.zeros((len(indices), len(starts), _COMPARED_BINS), np.complex64)
+    for row, column in np.ndindex(phases.shape[:2]):
+        phases[row, column] = _phases(recordings[indices[row]], starts[column], seconds)
+    heard = np.count_nonzero(phases, axis=2) > 0
+
+    for own, count in enumerate(finer_counts):
+        alike = np.einsum("rsb,sb->rs", phases[:count], phases[own].conj()).real > _RESAMPLED_AGREEMENT * _COMPARED_BINS
+        shared = heard[:count] & heard[own]
+        for finer in np.flatnonzero((alike >= shared).all(1) & (shared.sum(1) > 1))[:1]:
+            kept, copy = (own, finer) if durations[finer] < _SAME_DURATION * durations[own] else (finer, own)
+            heard[copy] = False
+            yield Repeat(indices[kept], indices[copy], whole=True)
 
 
-def _phases(recording: Recording, seconds: float) -> NDArray[np.complex128]:
-    """Over one duration, a bin is the same frequency at every rate. Phases alone weigh noise as much as tones."""
-    head = recording.signal[0, : round(seconds * required_rate(recording))].astype(np.float64)
-    spectrum = np.fft.rfft((head - head.mean()) * np.hanning(len(head)))[1 : 1 + _COMPARED_BINS]
+def _phases(recording: Recording, start: float, seconds: float) -> NDArray[np.complex128] | float:
+    """Over one duration, a bin is the same frequency at every rate. Phases alone weigh noise as much as tones.
+
+    They are 0 in silence and past the end.
+    """
+    first, length = (round(time * required_rate(recording)) for time in (start, seconds))
+    stretch = recording.signal[0, first : first + length].astype(np.float64)
+    if len(stretch) < length:
+        return 0.0
+    spectrum = np.fft.rfft((stretch - stretch.mean()) * np.hanning(length))[1 : 1 + _COMPARED_BINS]
     return spectrum / np.maximum(np.abs(spectrum), np.finfo(np.float64).tiny)
 
 
