@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import torch
 from torch import Tensor
 
 from wptfast.data import Dataset, Windows, WindowSource
 from wptfast.evaluation.inference import Scorer, batches
-from wptfast.training.hardware import Precision
+from wptfast.training.hardware import precision_for
 from wptfast.training.job import Job, sample_of
 from wptfast.training.loop import fit
 from wptfast.training.recipes import Recipe
@@ -30,7 +29,7 @@ def train_with(recipe: Recipe, dataset: Dataset, settings: TrainSettings, device
     network, scaling = job.new_network(), job.config.preprocessing
     draw = partial(job.training.draw, recipe.windows_per_class * len(dataset.classes))
     validation = sample_of(job.source(job.split.validation), VALIDATION_WINDOWS_PER_CLASS)
-    precision = cast(Precision, job.config.precision)
+    precision = precision_for(recipe.bfloat16, device)
     fit(network, recipe, draw, validation, scaling=scaling, seed=settings.seed, precision=precision)
     return job, Scorer(network.cpu(), scaling)
 

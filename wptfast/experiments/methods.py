@@ -17,7 +17,7 @@ from wptfast.evaluation.scaling import Scaling
 from wptfast.experiments.features import packet_energies, statistical_features
 from wptfast.experiments.protocols import Samples, Sides
 from wptfast.models import Network, create_model
-from wptfast.training.hardware import Precision, has_native_bfloat16
+from wptfast.training.hardware import precision_for
 from wptfast.training.loop import Checkpoint, fit
 from wptfast.training.recipes import Recipe
 
@@ -64,7 +64,7 @@ class NetworkMethod:
             torch.default_generator.manual_seed(seed)
             network = self.create(len(sides.dataset.classes)).to(device)
         scaling = Scaling.fit(self.recipe.scaling, sides.train.windows)
-        precision: Precision = "bfloat16" if self.recipe.bfloat16 and has_native_bfloat16(device) else "float32"
+        precision = precision_for(self.recipe.bfloat16, device)
         keeper = _Keeper(self, watch)
         watch(0, network)
         with suppress(_Saturated):

@@ -23,7 +23,7 @@ class Network(nn.Module):
         in_channels: The number of sensor channels in a window.
         min_window: The fewest samples that a window may have.
         ignores_gain: Whether the model standardises each window itself, whatever the recipe's scaling.
-        widening: About how many values its largest feature map holds for each sample of a window.
+        widening: How many values its largest feature map holds for each sample of a window, where torch stores it.
     """
 
     ignores_gain = False

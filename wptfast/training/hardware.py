@@ -27,3 +27,7 @@ def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def precision_for(gains_from_bfloat16: bool, device: torch.device) -> Precision:
+    return "bfloat16" if gains_from_bfloat16 and has_native_bfloat16(device) else "float32"

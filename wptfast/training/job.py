@@ -13,7 +13,7 @@ from wptfast.evaluation.scaling import Scaling
 from wptfast.models import Network, model_options
 from wptfast.runs.config import DataConfig, ModelConfig, RunConfig
 from wptfast.training import processes
-from wptfast.training.hardware import has_native_bfloat16
+from wptfast.training.hardware import precision_for
 from wptfast.training.recipes import Recipe
 from wptfast.training.settings import TrainSettings
 
@@ -43,7 +43,7 @@ class Job:
         training = WindowSource(dataset, split.train, window, device)
         epoch = training.draw(recipe.windows_per_class * len(dataset.classes), torch.Generator().manual_seed(0))
         sample = sample_of(training, min(_SAMPLE_WINDOWS, -(-_SAMPLE_VALUES // window)))
-        automatic = "bfloat16" if recipe.bfloat16 and has_native_bfloat16(device) else "float32"
+        automatic = precision_for(recipe.bfloat16, device)
         config = new_config(
             settings,
             split,
