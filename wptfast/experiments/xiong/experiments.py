@@ -77,12 +77,18 @@ def _filters(case: Case, number: int, results: Results) -> list[Table]:
     return tables
 
 
+def _compared_rows(case: Case) -> Rows:
+    """The transform's own worth is the gap between WPT-CNN and 2D-CNN, so those two get both readings of the input."""
+    standardised = {"WPT-CNN, standardised": case.standardised(), "2D-CNN, standardised": case.standardised("cnn-2d")}
+    return case.comparison() | standardised
+
+
 def _comparison(case: Case, number: int, results: Results) -> list[Table]:
     theirs = _published(case, published.ACCURACY)
-    rows = [
-        [name, len(results[setting]), percent(_column(results[setting], "accuracy"), theirs.get(name), spread=True)]
-        for name, setting in case.comparison().items()
-    ]
+    rows = []
+    for name, setting in _compared_rows(case).items():
+        scores = _column(results[setting], "accuracy")
+        rows.append([name, len(scores), percent(scores, theirs.get(name.partition(",")[0]), spread=True)])
     title = f"Table {number}: test accuracy on data set A, in percent"
     return [Table(title, ["Method", "Trials", "Accuracy"], rows, _notes(case))]
 
@@ -147,7 +153,7 @@ def _experiments(case: Case, prefix: str, about: str, numbers: tuple[int, int, i
             f"{about}: fixed against fine-tuned filters", filter_settings, partial(_filters, case, filters)
         ),
         f"xiong-table-{comparison}": experiment(
-            f"{about}: other methods", list(case.comparison().values()), partial(_comparison, case, comparison)
+            f"{about}: other methods", list(_compared_rows(case).values()), partial(_comparison, case, comparison)
         ),
         f"xiong-table-{times}": experiment(
             f"{about}: training and testing times", list(_timed_rows(case).values()), partial(_times, case, times)

@@ -27,10 +27,10 @@ class Case:
         options = (("wavelet", wavelet), ("learnable", kind == "finetuned"))
         return self._trial(row, data_set, NetworkMethod("wpt-cnn", self.recipe, options))
 
-    def standardised(self) -> PaperTrial:
+    def standardised(self, model: str = "wpt-cnn") -> PaperTrial:
         """The paper does not say whether it scales its windows. This is the reading in which it does."""
-        method = NetworkMethod("wpt-cnn", replace(self.recipe, scaling="window"))
-        return self._trial(f"{HEADLINE}-standardised", "A", method)
+        method = NetworkMethod(model, replace(self.recipe, scaling="window"))
+        return self._trial(f"{HEADLINE if model == 'wpt-cnn' else model}-standardised", "A", method)
 
     def leak_free(self, data_set: str) -> LeakFreeTrial:
         name = f"{self.name}-{data_set.lower()}-leak-free"
