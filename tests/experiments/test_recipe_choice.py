@@ -15,7 +15,8 @@ def test_a_candidate_is_tested_on_an_unseen_load_and_never_meets_load_3(context,
 
     monkeypatch.setattr(recipe_choice, "train_with", train_a_small_model)
     [setting] = EXPERIMENT.matching(["recipe-global-load-2"])
-    trial = replace(setting, recipe=setting.recipe.with_learning_rate(1e-2)).run(0, context)
+    for_light = replace(setting.recipe.with_learning_rate(1e-2), bfloat16=False)
+    trial = replace(setting, recipe=for_light).run(0, replace(context, scale=0.4))
     sides = jobs[0].split.describe()["sides"]
     loads = {side: {row["condition"] for row in rows} for side, rows in sides.items()}
     assert loads == {"train": {"0", "1"}, "validation": {"0", "1"}, "test": {"2"}}

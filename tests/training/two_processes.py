@@ -1,5 +1,6 @@
 """Run by test_processes.py under torchrun: trains from the command line, then with torch's own DDP."""
 
+import gc
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -49,4 +50,7 @@ found = {
     "our_state": flat(checkpoints[0].tensors.values()),
 }
 torch.save(found, Path(sys.argv[1]) / f"rank{dist.get_rank()}.pt")
+# The wrapper holds the group. If it outlives the script, gloo's threads can abort the interpreter as it exits.
+del wrapped
+gc.collect()
 dist.destroy_process_group()
