@@ -33,10 +33,10 @@ class Repeat(NamedTuple):
 
 def find_repeats(recordings: Sequence[Recording], rates_as_read: Sequence[float]) -> list[Repeat]:
     """Compare the first channels of `recordings`, at a cost that follows their total length."""
-    firsts = {index: recording.signal[0] for index, recording in enumerate(recordings)}
-    repeats = list(_copies(list(firsts.values())))
+    firsts = [recording.signal[0] for recording in recordings]
+    repeats = list(_copies(firsts))
     known = {repeat.copy for repeat in repeats}
-    repeats += _excerpts({i: x for i, x in firsts.items() if i not in known and len(x) >= _SHORTEST_OVERLAP})
+    repeats += _excerpts({i: x for i, x in enumerate(firsts) if i not in known and len(x) >= _SHORTEST_OVERLAP})
     known = {repeat.copy for repeat in repeats}
     return [*repeats, *_resampled({i: one for i, one in enumerate(recordings) if i not in known}, rates_as_read)]
 

@@ -1,6 +1,6 @@
 """CWRU trained on as `wptfast train` does, for experiments that vary the recipe and choose their own test windows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -17,10 +17,6 @@ from wptfast.training.settings import TrainSettings
 from wptfast.training.workflow import VALIDATION_WINDOWS_PER_CLASS
 
 _TEST_WINDOWS_PER_CLASS = 300
-
-
-def at_loads(dataset: Dataset, loads: Collection[str]) -> Dataset:
-    return replace(dataset, recordings=tuple(item for item in dataset.recordings if item.condition in loads))
 
 
 def train_with(recipe: Recipe, dataset: Dataset, settings: TrainSettings, device: torch.device) -> tuple[Job, Scorer]:

@@ -3,7 +3,7 @@
 These protocols leak, on purpose, and nothing outside `reproduce` can reach them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,6 @@ from torch import Tensor
 from wptfast.data import Dataset, Segment, WindowSource, cwru, simulator, split_dataset, whole_recordings
 from wptfast.data.dataset import build_dataset
 from wptfast.experiments.experiment import Context
-from wptfast.experiments.held_out import at_loads
 
 WINDOW = 1024
 LOADS = {"A": "0", "B": "1", "C": "2", "D": "3"}
@@ -121,6 +120,10 @@ class MaProtocol:
             if load != self.load
         }
         return Sides(dataset, train, validation, test, others)
+
+
+def at_loads(dataset: Dataset, loads: Collection[str]) -> Dataset:
+    return replace(dataset, recordings=tuple(item for item in dataset.recordings if item.condition in loads))
 
 
 def file_notes(notes: Sequence[str]) -> list[str]:

@@ -12,8 +12,8 @@ from torch import Tensor
 from wptfast.data import WindowSource, whole_recordings
 from wptfast.data.augmentation import add_noise
 from wptfast.experiments.experiment import Context, Experiment, Measurements, Results
-from wptfast.experiments.held_out import accuracy_on, at_loads, draw_test_windows, train_with
-from wptfast.experiments.protocols import LOADS, WINDOW, file_notes, read_cwru
+from wptfast.experiments.held_out import accuracy_on, draw_test_windows, train_with
+from wptfast.experiments.protocols import LOADS, WINDOW, at_loads, file_notes, read_cwru
 from wptfast.experiments.tables import BRACKETS, Cell, Table, percent
 from wptfast.training.hardening import Hardening
 from wptfast.training.recipes import COMPACT, LIGHT, Recipe

@@ -7,8 +7,8 @@ import torch
 
 from wptfast.data import WindowSource
 from wptfast.experiments.experiment import Context, Experiment, Measurements, Results
-from wptfast.experiments.held_out import accuracy_on, at_loads, draw_test_windows, train_with
-from wptfast.experiments.protocols import WINDOW, read_cwru
+from wptfast.experiments.held_out import accuracy_on, draw_test_windows, train_with
+from wptfast.experiments.protocols import WINDOW, at_loads, read_cwru
 from wptfast.experiments.tables import Table, percent
 from wptfast.training.recipes import WPT_CNN, Recipe
 from wptfast.training.settings import TrainSettings
