@@ -69,9 +69,9 @@ def strangers(dataset: Dataset, others: dict[str, Dataset], tested: list[np.ndar
     pink = np.fft.irfft(spectrum / np.sqrt(np.arange(1, spectrum.shape[1] + 1)))
     mains = np.sin(2 * np.pi * 50 * np.arange(white.shape[1]) / rate)
     rigs = [
-        soxr.resample(item.recording.signal[0, : round(2 * other.spec.sample_rate)], other.spec.sample_rate, rate)
-        for other in others.values()
-        if other.spec.sample_rate >= rate  # A slower recording is refused outright.
+        # A slower recording would be refused outright, so it is played faster.
+        soxr.resample(item.recording.signal[0, : round(2 * fs)], max(fs, rate), rate)
+        for other, fs in ((other, other.spec.sample_rate) for other in others.values())
         for item in other.recordings
     ]
     return {

@@ -109,10 +109,10 @@ PYBIND11_MODULE(_C, m) {
     const auto floats = [](uintptr_t address) { return static_cast<float*>(pointer(address)); };
     const auto filter = [&](const Filter& f) { return cpu::LowPass{floats(get<0>(f)), get<1>(f), get<2>(f)}; };
     const auto [rows, length, stride] = sizes;
-    const auto [coarse_levels, fine_levels, kept, smoothed] = bands;
+    const auto [coarse_levels, fine_levels, kept, jointly] = bands;
     const auto [clip, floor, least_level, rhythm_floor, tiny] = limits;
     py::gil_scoped_release no_gil;
-    cpu::band_profile({rows, length, coarse_levels, fine_levels, kept, smoothed, filter(coarse), filter(fine), clip,
+    cpu::band_profile({rows, length, coarse_levels, fine_levels, kept, jointly, filter(coarse), filter(fine), clip,
                        floor, least_level, rhythm_floor, tiny, stride, floats(signal), floats(profile)});
   });
 

@@ -7,7 +7,6 @@ namespace wptfast::cpu {
 
 constexpr int kMostCoarseBands = 16;
 constexpr int kRhythmLevels = 4, kRhythmBands = 1 << kRhythmLevels;
-constexpr int kSmoothingReach = 2;
 
 struct LowPass {
   const float* filters;  // as in `Transform`
@@ -17,28 +16,27 @@ struct LowPass {
 
 struct ProfileJob {
   int64_t rows, length;
-  int coarse_levels, fine_levels;  // at least 4 together, and the fine ones at least 1
+  int coarse_levels, fine_levels;  // at least 4 together
   int kept;                        // coarse bands, from the lowest
-  bool smoothed;                   // also makes `floor` a share of the mean power
+  bool jointly;                    // as in `Layout`
   LowPass coarse, fine;
   float clip, floor, least_level, rhythm_floor, tiny;
   int64_t envelope_stride;  // from 1 to the length of a coarse band
   const float* signal;
   float* profile;  // (rows, spectrum_size() + kept + kRhythmBands)
 
-  int64_t spectrum_size() const { return int64_t{kept} << (fine_levels - smoothed); }
+  int64_t spectrum_size() const { return int64_t{kept} << fine_levels; }
 };
 
 void band_profile(const ProfileJob& job);
 
 // The steps between the transforms, each on one row.
 WPTFAST_DECLARE_KERNEL(void standardise(const ProfileJob& job, const float* signal, float* standard))
-// Also gives each coarse band's mean magnitude. `envelope` has room for `columns` values.
-WPTFAST_DECLARE_KERNEL(void common_envelope(const ProfileJob& job, const float* coarse, int64_t columns, float* levels,
-                                            float* envelope))
-// `profile` comes with the coarse bands' mean magnitudes in the place of their impulsiveness. `powers` has room for
-// each fine band and kSmoothingReach more at both ends.
+// Also gives each coarse band's impulsiveness or, unless `job.jointly`, its mean magnitude, from which `summarise`
+// makes that. `envelope` has room for `columns` values.
+WPTFAST_DECLARE_KERNEL(void common_envelope(const ProfileJob& job, const float* coarse, int64_t columns,
+                                            float* impulsiveness, float* envelope))
 WPTFAST_DECLARE_KERNEL(void summarise(const ProfileJob& job, const float* fine, int64_t fine_columns,
-                                      const float* rhythm, int64_t rhythm_columns, float* powers, float* profile))
+                                      const float* rhythm, int64_t rhythm_columns, float* profile))
 
 }  // namespace wptfast::cpu

@@ -23,32 +23,41 @@ WPTFAST_INLINE void map(const float* from, float* to, int64_t count, F f) {
                         WPTFAST_INLINE_LAMBDA { store<float, lanes>(to + i, f(load<float, lanes>(from + i))); });
 }
 
-template <class F>
-WPTFAST_INLINE float mean(const float* values, int64_t count, F f) {
+// The mean of term(index, lanes) over [0, count).
+template <class Term>
+WPTFAST_INLINE float mean_of(int64_t count, Term term) {
   Vec<float> wide{};
   Vec<float, 4> narrow{};
   // Four terms at a time, so that a long sum does not wait for each addition in turn.
   const int64_t unrolled = count & -(4 * kLanes<float>);
   for (int64_t i = 0; i < unrolled; i += 4 * kLanes<float>) {
-    const auto term = [&](int k) WPTFAST_INLINE_LAMBDA { return f(load(values + i + k * kLanes<float>)); };
-    wide += (term(0) + term(1)) + (term(2) + term(3));
+    const auto at = [&](int k) WPTFAST_INLINE_LAMBDA {
+      return term(i + k * kLanes<float>, std::integral_constant<int, kLanes<float>>{});
+    };
+    wide += (at(0) + at(1)) + (at(2) + at(3));
   }
   in_vectors(count - unrolled, [&](int64_t i, auto lanes) WPTFAST_INLINE_LAMBDA {
-    const auto term = f(load<float, lanes>(values + unrolled + i));
     if constexpr (lanes == 1) {
-      narrow[0] += term[0];
+      narrow[0] += term(unrolled + i, lanes)[0];
     } else if constexpr (lanes == 4) {
-      narrow += term;
+      narrow += term(unrolled + i, lanes);
     } else {
-      wide += term;
+      wide += term(unrolled + i, lanes);
     }
   });
-  return (sum_lanes(narrow) + (count >= kLanes<float> ? sum_lanes(wide) : 0)) * (1.0f / count);
+  return ((count % kLanes<float> || kLanes<float> == 4 ? sum_lanes(narrow) : 0) +
+          (count >= kLanes<float> ? sum_lanes(wide) : 0)) *
+         (1.0f / count);
+}
+
+template <class F>
+WPTFAST_INLINE float mean(const float* values, int64_t count, F f) {
+  return mean_of(count, [&](int64_t i, auto lanes) WPTFAST_INLINE_LAMBDA { return f(load<float, lanes>(values + i)); });
 }
 
 constexpr auto same = [](auto x) WPTFAST_INLINE_LAMBDA { return x; };
 constexpr auto square = [](auto x) WPTFAST_INLINE_LAMBDA { return x * x; };
-constexpr auto magnitude = [](auto x) WPTFAST_INLINE_LAMBDA { return x < 0 ? -x : x; };
+constexpr auto magnitude = [](auto x) WPTFAST_INLINE_LAMBDA { return (decltype(x))((decltype(x < x))x & INT32_MAX); };
 
 // Of positive normal numbers, to within a few units in the last place; NaN stays NaN. The C library's is not
 // vectorised.
@@ -104,16 +113,6 @@ void reverse(float* values, int64_t count) {
   }
 }
 
-// A triangle over six bands, at every second one. The outermost bands are repeated beyond the ends.
-void smooth_and_halve(float* __restrict powers, int64_t bands, float* __restrict halved) {
-  powers[-2] = powers[-1] = powers[0];
-  powers[bands + 1] = powers[bands] = powers[bands - 1];
-  for (int64_t i = 0; i < bands / 2; ++i) {
-    const float* p = powers + 2 * i;
-    halved[i] = (p[-2] + p[3] + 2 * (p[-1] + p[2]) + 3 * (p[0] + p[1])) * (1.0f / 12);
-  }
-}
-
 }  // namespace
 
 void standardise(const ProfileJob& job, const float* signal, float* standard) {
@@ -128,42 +127,52 @@ void standardise(const ProfileJob& job, const float* signal, float* standard) {
   });
 }
 
-void common_envelope(const ProfileJob& job, const float* coarse, int64_t columns, float* levels, float* envelope) {
-  float weights[kMostCoarseBands];
-  for (int band = 0; band < job.kept; ++band) {
-    levels[band] = mean(coarse + band * columns, columns, magnitude) + job.least_level;
-    weights[band] = 1 / (job.kept * levels[band]);
-  }
+void common_envelope(const ProfileJob& job, const float* coarse, int64_t columns, float* impulsiveness,
+                     float* envelope) {
+  float levels[kMostCoarseBands] = {}, weights[kMostCoarseBands];
+  for (int band = 0; band < job.kept; ++band) levels[band] = mean(coarse + band * columns, columns, magnitude);
+  map(levels, weights, kMostCoarseBands, [&](auto x) { return 1 / (x + job.least_level); });
   in_vectors(columns, [&](int64_t i, auto lanes) WPTFAST_INLINE_LAMBDA {
     Vec<float, lanes> sum{};
     for (int band = 0; band < job.kept; ++band) {
       sum += weights[band] * magnitude(load<float, lanes>(coarse + band * columns + i));
     }
-    store<float, lanes>(envelope + i, sum - 1);
+    store<float, lanes>(envelope + i, sum * (1.0f / job.kept) - 1);
   });
+
+  if (job.jointly) {
+    const float scale = 2 / __builtin_sqrtf(mean(envelope, columns, square) + job.least_level);
+    for (int band = 0; band < job.kept; ++band) {
+      const auto product = [&](int64_t i, auto lanes) WPTFAST_INLINE_LAMBDA {
+        return magnitude(load<float, lanes>(coarse + band * columns + i)) * load<float, lanes>(envelope + i);
+      };
+      impulsiveness[band] = scale * weights[band] * mean_of(columns, product);
+    }
+  } else {
+    map(levels, impulsiveness, job.kept, [&](auto x) { return x + job.least_level; });
+  }
+
   const int64_t stride = job.envelope_stride;
   for (int64_t i = 0; stride > 1 && i < columns / stride; ++i) envelope[i] = mean(envelope + i * stride, stride, same);
 }
 
 void summarise(const ProfileJob& job, const float* fine, int64_t fine_columns, const float* rhythm,
-               int64_t rhythm_columns, float* powers, float* profile) {
-  const int64_t per_coarse = int64_t{1} << job.fine_levels, bands = job.kept * per_coarse, size = job.spectrum_size();
+               int64_t rhythm_columns, float* profile) {
+  const int64_t per_coarse = int64_t{1} << job.fine_levels, size = job.spectrum_size();
   float *levels = profile + size, *rhythm_powers = levels + job.kept;
-  mean_squares(fine, bands, fine_columns, powers);
-  float total = 0;
-  for (int band = 0; band < job.kept; ++band) {
-    float* own = powers + band * per_coarse;
-    const float power = mean(own, per_coarse, same);
-    levels[band] = std::numbers::pi_v<float> / 2 * square(levels[band]) / (power + square(job.least_level));
-    total += power;
-    if (band % 2) reverse(own, per_coarse);
+  mean_squares(fine, size, fine_columns, profile);
+  if (!job.jointly) {
+    for (int band = 0; band < job.kept; ++band) {
+      const float power = mean(profile + band * per_coarse, per_coarse, same) + square(job.least_level);
+      levels[band] = std::numbers::pi_v<float> / 2 * square(levels[band]) / power;
+    }
+    map(levels, levels, job.kept, [](auto x) { return 4 * logarithm(x); });
   }
-  const float floor = job.smoothed ? job.floor * (total / job.kept + job.least_level) : job.floor;
-  if (job.smoothed) smooth_and_halve(powers, bands, profile);
-  map(job.smoothed ? profile : powers, profile, size, [&](auto x) { return logarithm(x + floor); });
+  for (int band = 1; band < job.kept; band += 2) reverse(profile + band * per_coarse, per_coarse);
+  const float floor = job.jointly ? job.floor * (mean(profile, size, same) + job.least_level) : job.floor;
+  map(profile, profile, size, [&](auto x) { return logarithm(x + floor); });
   const float centre = mean(profile, size, same);
   map(profile, profile, size, [&](auto x) { return x - centre; });
-  map(levels, levels, job.kept, [](auto x) { return 4 * logarithm(x); });
   mean_squares(rhythm, kRhythmBands, rhythm_columns, rhythm_powers);
   map(rhythm_powers, rhythm_powers, kRhythmBands, [&](auto x) { return logarithm(x + job.rhythm_floor); });
 }

@@ -76,7 +76,7 @@ bool chain() {
 bool profile() {
   cpu::ProfileJob job{};
   std::cin >> job.rows >> job.length >> job.envelope_stride;
-  std::cin >> job.coarse_levels >> job.fine_levels >> job.kept >> job.smoothed;
+  std::cin >> job.coarse_levels >> job.fine_levels >> job.kept >> job.jointly;
   std::cin >> job.clip >> job.floor >> job.least_level >> job.rhythm_floor >> job.tiny;
   const Floats filter = next_floats(), signal = next_floats();
   Floats profile(job.rows * (job.spectrum_size() + job.kept + cpu::kRhythmBands));

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import pywt
 import torch
+import torch.nn.functional as F
 
 from wptfast.errors import InputError
 from wptfast.models import count_flops, count_parameters, create_model
@@ -22,21 +23,25 @@ def packets(signal, low, level):
     high = [tap * (-1) ** (index + 1) for index, tap in enumerate(low[::-1])]
     wavelet = pywt.Wavelet(filter_bank=[low, high, low[::-1], high[::-1]])
     tree = pywt.WaveletPacket(signal, wavelet, "periodization", maxlevel=level)
-    return np.stack([node.data for node in tree.get_level(level, "freq")])
+    return np.stack([node.data for node in tree.get_level(level, "freq")]) if level else signal[None]
 
 
 def expected_profile(signal, level, revision):
     standard = ((signal - signal.mean()) / signal.std()).clip(-3, 3)
     coarse = packets(standard, COARSE, 3) if revision == 1 else packets(standard, COARSE, 4)[:14]
-    powers = np.stack([(packets(band, FINE, level - 3) ** 2).mean(1) for band in coarse])
+    fine_levels = level - (3 if revision == 1 else 4)
+    powers = np.stack([(packets(band, FINE, fine_levels) ** 2).mean(1) for band in coarse])
     rising = np.concatenate([row[::-1] if band % 2 else row for band, row in enumerate(powers)])
-    smooth = np.convolve(np.pad(rising, 2, "edge"), np.array([1, 2, 3, 3, 2, 1]) / 12, "valid")[::2]
-    spectrum = np.log(rising + 0.01 if revision == 1 else smooth + 0.002 * (rising.mean() + 1e-4))
+    spectrum = np.log(rising + (0.01 if revision == 1 else 1e-4 * (rising.mean() + 1e-4)))
     levels = abs(coarse).mean(1) + 1e-4
     envelope, stride = (abs(coarse).T / levels).mean(1) - 1, max(1, len(signal) // 1024)
+    if revision == 1:
+        impulsiveness = 4 * np.log(np.pi / 2 * levels**2 / powers.mean(1))
+    else:
+        impulsiveness = 2 * abs(coarse) @ envelope / levels / len(envelope) / np.sqrt(np.mean(envelope**2) + 1e-4)
     envelope = envelope[: len(envelope) // stride * stride].reshape(-1, stride).mean(1)
     rhythm = np.log((packets(envelope, FINE, 4) ** 2).mean(1) + 0.01 / 3)
-    return np.concatenate([spectrum - spectrum.mean(), 4 * np.log(np.pi / 2 * levels**2 / powers.mean(1)), rhythm])
+    return np.concatenate([spectrum - spectrum.mean(), impulsiveness, rhythm])
 
 
 @pytest.mark.parametrize(("samples", "level"), [(128, 7), (1001, 4), (1024, 7), (2048, 7), (5003, 7), (16384, 8)])
@@ -50,6 +55,15 @@ def test_the_profile_matches_pywavelets_fused_or_not(instruction_set, samples, l
     )
     torch.testing.assert_close(composed[::5], expected, atol=1e-5, rtol=0)
     torch.testing.assert_close(fused.double(), composed, atol=1e-4, rtol=0)
+
+
+def test_impulsiveness_marks_the_bands_that_impacts_ring_in():
+    torch.manual_seed(0)
+    noise, bursts = torch.randn(2, 16384)
+    bursts = torch.fft.irfft(torch.fft.rfft(bursts * (torch.arange(16384) % 1024 < 128)) * (torch.arange(8193) > 4096))
+    # The band at the edge has some of both.
+    quiet, _, ringing = band_profile(noise + 5 * bursts, COARSE, FINE, 7)[112:126].split([7, 1, 6])
+    assert ringing.min() > 2 * quiet.max()
 
 
 def test_the_profile_takes_any_layout_and_keeps_rows_apart():
@@ -74,14 +88,21 @@ def test_the_op_refuses_what_its_kernel_cannot_read(change):
 
 
 def test_the_first_filter_is_sharper_than_a_daubechies_of_its_length():
-    ours, daubechies = (abs(np.fft.rfft(taps, 1000)[250:]) ** 2 for taps in (COARSE, pywt.Wavelet("db12").dec_lo))
+    ours, daubechies = (abs(np.fft.rfft(taps, 1000)[250:]) ** 2 for taps in (COARSE, pywt.Wavelet("db10").dec_lo))
     assert ours.sum() < 0.5 * daubechies.sum()
 
 
-@pytest.mark.parametrize(("classes", "channels"), [(2, 1), (10, 1), (16, 1), (5, 2)])
+@pytest.mark.parametrize(("classes", "channels"), [(2, 1), (10, 1), (16, 1), (5, 2), (10, 2), (4, 3), (10, 3)])
 def test_it_keeps_within_its_budget(classes, channels):
     model = create_model("compact", num_classes=classes, in_channels=channels, learnable=True)
-    assert 7000 < count_parameters(model) < sum(map(torch.numel, [*model.parameters(), *model.means.buffers()])) <= 8000
+    stored = [*model.parameters(), *model.means.state_dict().values()]
+    assert 7000 < count_parameters(model) < sum(map(torch.numel, stored)) <= 8000
+
+
+@pytest.mark.parametrize(("classes", "channels", "width"), [(40, 1, 40), (10, 4, 16)])
+def test_beyond_its_budget_neither_head_is_cut_down(classes, channels, width):
+    model = create_model("compact", num_classes=classes, in_channels=channels)
+    assert (model.layers[0].out_channels, model.means.weight.shape[1]) == (width, 56 + 30)
 
 
 def test_each_sensors_gain_and_offset_change_nothing():
@@ -117,11 +138,18 @@ def test_disturbance_changes_the_tempo():
 
 
 def test_the_frozen_model_has_both_heads_and_follows_a_hook():
-    model, x = create_model("compact", num_classes=4).eval(), signals(5, 1, 1024)
-    without_means = model(x)
-    model.means.assign(torch.randn(142, 8), torch.randn(8), torch.full((142,), 0.5))
-    scores = model.features(x).clamp_max(0.5) @ model.means.weight + model.means.bias
-    expected = without_means + scores.view(5, 2, 4).amax(1)
+    torch.manual_seed(0)
+    model, x = create_model("compact", num_classes=4, in_channels=2).eval(), signals(5, 2, 1024)
+    without_means, weight, bias = model(x), torch.randn(2, 86, 9) / 4, torch.randn(9)
+    model.means.assign(weight, bias, torch.tensor([[-1], [0.5]]).expand(2, 284))
+    spectrum, rest = model.features(x).clamp(-1, 0.5).view(5, 2, 142).split([112, 30], 2)
+    sums, shares = (
+        F.conv1d(one.reshape(10, 1, 112), torch.tensor([[[1.0, 3, 3, 1]]]), stride=2, padding=1).view(5, 2, 56)
+        for one in (spectrum, torch.ones_like(spectrum))
+    )
+    scores = torch.cat([sums / shares, rest], 2).flatten(1) @ weight.flatten(0, 1) + bias
+    noisy = scores[:, 8:].sigmoid()
+    expected = without_means + (1 - noisy) * scores[:, :4] + noisy * scores[:, 4:8]
     torch.testing.assert_close(model(x), expected)
     model.soften(4)
     torch.testing.assert_close(model.frozen()(x)[0], expected / 4)
@@ -131,7 +159,7 @@ def test_the_frozen_model_has_both_heads_and_follows_a_hook():
 
 def test_flops_with_and_without_the_transform():
     compact, light = (create_model(name, num_classes=10) for name in ("compact", "light"))
-    assert count_flops(compact) == 2 * (142 * 32 + 32 * 10 + 142 * 20)
-    transforms = 1024 * 4 * 24 + 896 * 4 * 12 + 64 * 4 * 12
+    assert count_flops(compact) == 2 * (142 * 37 + 37 * 10 + 142 * 21)
+    transforms = 1024 * 4 * 20 + 896 * 3 * 8 + 64 * 4 * 8
     assert count_flops(compact, transform=True) - count_flops(compact) == 2 * transforms
     assert count_flops(light, transform=True) - count_flops(light) == 2 * 1024 * 4 * 2

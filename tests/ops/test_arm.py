@@ -76,7 +76,7 @@ def test_the_chain_matches_torch(on_arm, batch, length, average):
 def test_the_band_profile_matches_torch(on_arm, length, level, revision):
     x, filters, layout = torch.randn(3, length), torch.randn(8) / 8**0.5, profile.LAYOUTS[revision]
     sizes = len(x), length, profile._envelope_stride(length)
-    bands = layout.coarse_level, layout.fine_levels(level), layout.kept, layout.smoothed
+    bands = layout.coarse_level, layout.fine_levels(level), layout.kept, layout.jointly
     limits = profile._CLIP, layout.floor, profile._LEAST_LEVEL, profile._RHYTHM_FLOOR, profile._TINY
     (found,) = on_arm("profile", *sizes, *bands, *limits, filters, x)
     expected = profile.band_profile(x.double(), filters.double(), filters.double(), level, revision)

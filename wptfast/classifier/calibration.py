@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 # None is below 1: the validation side is easier than what comes later, so it cannot justify more confidence.
-_TEMPERATURES = 2 ** torch.linspace(0, 7, 57, dtype=torch.float64)
+_TEMPERATURES = 2 ** torch.linspace(0, 10, 81, dtype=torch.float64)
 
 
 def fit_temperature(logits: Tensor, labels: Tensor, independent: float) -> float:

@@ -14,12 +14,14 @@ from wptfast.classifier.inference import Scorer
 from wptfast.classifier.judges import CHECKED_SAMPLES, Profiler, level_db, stored_tensors
 from wptfast.classifier.survey import Survey, are_running
 from wptfast.data import Dataset, Segment, Split, Windows, WindowSource, add_white_noise
+from wptfast.data.dataset import SMALLEST_WINDOW
 from wptfast.data.usability import find_flaw
 from wptfast.models import Network
 from wptfast.models.compact import CompactNetwork
 from wptfast.scoring.batches import batches
 
-_WINDOWS_PER_CLASS = 500
+_WINDOWS_PER_CLASS, _VALUES_PER_CLASS = 500, 2**21
+"""A survey takes at least this many of both: short windows scatter more, and cost less."""
 
 Side = tuple[Segment, ...]
 
@@ -79,7 +81,8 @@ class Completion:
         return {"shrinkage": fit_class_means(network.means, self._survey(side, clean), self._survey(side, noisy))}
 
     def _sample(self, side: Side) -> Windows:
-        return sample_of(WindowSource(self.dataset, side, self.config.window, self.device), _WINDOWS_PER_CLASS)
+        count = max(_WINDOWS_PER_CLASS, _VALUES_PER_CLASS // max(self.config.window, SMALLEST_WINDOW))
+        return sample_of(WindowSource(self.dataset, side, self.config.window, self.device), count)
 
     @torch.no_grad()
     def _survey(self, side: Side, profile: Callable[[Tensor], Tensor]) -> Survey:

@@ -1,48 +1,64 @@
-"""The closed form of `compact`'s class means: linear discriminant analysis with a shrunken covariance.
-
-Shrinkage decides how far the head may lean on fine structure. Some rigs need that, and on others it is narrow lines
-that move with the speed, so each run finds its own from the conditions that it has.
-"""
+"""The closed form of `compact`'s class means: linear discriminant analysis under the covariance of a `Drift`."""
 
 import torch
 from torch import Tensor
 
-from wptfast.classifier.survey import Survey, shrunk
+from wptfast.classifier.drift import Drift
+from wptfast.classifier.survey import Scatter, Survey
 from wptfast.models.class_means import ClassMeans
 
 NOISY_SNR_DB = (-6.0, 4.0)
-SHRINKAGES = (0.03, 0.1, 0.3, 0.6, 0.9)
-"""The last is taken where nothing can be held out."""
+SHRINKAGES = (1.0, 4.0, 0.25)
+"""Factors on what the clean drift assumes, in the order of preference."""
 
-# More shrinkage is the safer, so it wins unless it costs more accuracy than this.
-_TOLERATED_LOSS = 0.005
-_NOISY_SHARE = 0.1
-"""Of the covariance. More would discount the spectrum's valleys, which tell much where there is no noise."""
-_TEMPERATURE = 6.0
-"""A profile's values are far from independent, so the scores overstate the evidence by about this much."""
-_HEADROOM = 1.0
-"""How far above the highest mean a value still counts."""
+_CLEAN = Drift(
+    between=2, contrast=0.04, even=0.9, outline=0.06, harmonics=5, impulsiveness=0.04, rhythm=0.002, tempo=300
+)
+# Noise leaves little in view but peaks. The low ones are the shaft's, and change most with the load.
+_NOISY = Drift(between=4, contrast=0, even=0.3, outline=0.01, harmonics=40, impulsiveness=0.03, rhythm=0.05, tempo=3000)
+
+_TOLERATED_LOSS = 0.02
+"""Of accuracy. A few held-out conditions say little, so they overrule the preference only by more than this."""
+_VOTE = 1.5
+"""The weight of the class means against the hidden layer."""
+_BLEND_SLOPE, _BLEND_OFFSET = 0.17, -0.5
+"""These flatten the log odds of noise, so that windows between clean and noisy get some of each discriminant."""
+_BELOW, _ABOVE = 0.5, 1.5
+"""How far beyond the lowest and the highest mean a value still counts."""
 
 
 def fit_class_means(head: ClassMeans, clean: Survey, noisy: Survey) -> float:
     """Sets the weights of `head`, and returns the shrinkage that it chose."""
-    shrinkage = choose_shrinkage(clean)
-    means = torch.cat([clean.class_means(), noisy.class_means()])
-    covariance = clean.scatter()[0].lerp(noisy.scatter()[0], _NOISY_SHARE)
-    weight, bias = discriminant(means, shrunk(covariance, shrinkage))
-    head.assign(weight / _TEMPERATURE, bias / _TEMPERATURE, means.flatten(1).amax(0) + _HEADROOM)
+    pooling = head.pooling.cpu().double()
+    shrinkage = choose_shrinkage(clean, pooling)
+    regimes = (_CLEAN.times(shrinkage), clean.scatter()), (_NOISY, noisy.scatter())
+    means = torch.stack([scatter.means for _, scatter in regimes])
+    covariances = torch.stack([pooling.T @ drift.covariance(scatter) @ pooling for drift, scatter in regimes])
+
+    weights, biases = zip(*map(discriminant, means @ pooling, covariances), strict=True)
+    blend_weight, blend_bias = discriminant(means.mean(1) @ pooling, covariances.mean(0))
+    weight = torch.cat([_VOTE * torch.cat(weights, 1), _BLEND_SLOPE * blend_weight.diff()], 1)
+    bias = torch.cat([_VOTE * torch.cat(biases), _BLEND_SLOPE * blend_bias.diff() + _BLEND_OFFSET])
+    limits = torch.stack([means.amin((0, 1)) - _BELOW, means.amax((0, 1)) + _ABOVE])
+    head.assign(weight.view_as(head.weight), bias, limits.flatten(1))
     return shrinkage
 
 
-def choose_shrinkage(survey: Survey) -> float:
+def choose_shrinkage(survey: Survey, pooling: Tensor) -> float:
     right, count = torch.zeros(len(SHRINKAGES)), 0
     for rest, held in survey.held_out():
-        means, covariance = rest.class_means(), rest.scatter()[0]
+        scatter = rest.scatter()
         for index, shrinkage in enumerate(SHRINKAGES):
-            weight, bias = discriminant(means, shrunk(covariance, shrinkage))
-            right[index] += (torch.addmm(bias, held.profiles.flatten(1), weight).argmax(1) == held.labels).sum()
+            right[index] += (nearest_classes(scatter, held.profiles, pooling, shrinkage) == held.labels).sum()
         count += len(held.labels)
-    return SHRINKAGES[int((right >= right.max() - _TOLERATED_LOSS * count).nonzero().max())]
+    return SHRINKAGES[int((right >= right.max() - _TOLERATED_LOSS * count).nonzero().min())]
+
+
+def nearest_classes(scatter: Scatter, profiles: Tensor, pooling: Tensor, shrinkage: float = 1.0) -> Tensor:
+    """What the clean discriminant makes of `profiles`, (batch, channels, size)."""
+    covariance = pooling.T @ _CLEAN.times(shrinkage).covariance(scatter) @ pooling
+    weight, bias = discriminant(scatter.means @ pooling, covariance)
+    return torch.addmm(bias, (profiles @ pooling).flatten(1), weight).argmax(1)
 
 
 def discriminant(means: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,13 +4,18 @@ A classifier names a class for any input, often with confidence. This does not a
 recording's mean band profile and level with those of the training recordings.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from wptfast.classifier.survey import Survey, group_means, shrunk
+from wptfast.classifier.discriminant import nearest_classes
+from wptfast.classifier.drift import Drift
+from wptfast.classifier.survey import Scatter, Survey, group_means
+from wptfast.models.class_means import pooling_matrix
+from wptfast.ops.profile import LAYOUTS, REVISION
 
 DOUBTS = (
     "it is nearly as like another class, or more so",
@@ -21,15 +26,29 @@ DOUBTS = (
 """What each of the `distances` means when it is above 1."""
 
 _MOST_REFERENCES = 64
-_SHRINKAGE = 0.05
+# Unlike a discriminant's, it keeps the spectrum's detail and discounts its outline: the detail is what a known fault
+# keeps at a new speed, and a new fault lacks. What the recordings differ in is discounted little, for the same reason.
+_DRIFT = Drift(
+    between=0.1,
+    contrast=0.08,
+    contrast_seen=0.3,
+    even=0.8,
+    outline=0.1,
+    outline_seen=80,
+    outline_width=0.14,
+    harmonics=0.5,
+    impulsiveness=0.06,
+    rhythm=0.1,
+    tempo=450,
+)
 _LEAST_RIVAL = 0.15
 """In units of a class's own scatter. Classes closer than this are alike, and it is no fault to be near both."""
 
 # Limits of the squared ratio and of the squared gap, plain and whitened. The first are for where nothing can be held
-# out, and so nothing shows how far a new condition lies in units of the scatter.
-_LIMITS_ALONE, _LEAST_LIMITS, _HIGHEST_RATIO = (0.75, 0.8, 1e6), (0.6, 0.7, 4.0), 0.9
+# out. Otherwise they are the margins times that quantile of what is held out, but no less than the least.
+_LIMITS_ALONE, _LEAST_LIMITS = (0.85, 1.0, 4.0), (0.86, 0.7, 2.0)
 _LEVEL_DB, _LEVEL_DB_IF_HEARD = 15.0, 6.0
-_MARGIN, _QUANTILE = 1.5, 0.9
+_MARGINS, _QUANTILE = (0.9, 1.25, 1.25, 1.5), 0.9
 
 
 @dataclass(frozen=True)
@@ -40,8 +59,8 @@ class Familiarity:
         profiles: (classes, references, channels, size).
         levels: (classes, references, channels), in dB.
         unsteadiness: (classes, references). One over the number of independent windows behind a reference.
-        whitening: (channels, size, size). After it, windows lie at a mean square of 1 from their class's mean.
-        noise: (2,). The mean square of a window's distance from its own recording, whitened and not.
+        whitening: (channels, size, size). After it, windows lie at a `_spread` of 1 from their class's mean.
+        noise: (2,). A window's `_spread` from its own recording, whitened, and its mean square, not whitened.
         limits: (4,). Of the squared ratio, the two squared gaps and the level's difference.
     """
 
@@ -57,22 +76,31 @@ class Familiarity:
         """The limits are set by how far the recordings of each fold lie from those of the others."""
         level = _LEVEL_DB_IF_HEARD if hears_level else _LEVEL_DB
         limits = torch.tensor([*_LIMITS_ALONE, level])
-        if folds := [cls._unlimited(rest)._measure(*_recordings(held)) for rest, held in survey.held_out()]:
-            measures = torch.cat(folds).float()
-            limits = _MARGIN * measures.quantile(_QUANTILE, 0)
-            # Beyond 1 the recording is nearer to another class, and should be flagged.
-            ratios = measures[measures[:, 0] < 1, 0]
-            limits[0] = min(ratios.quantile(_QUANTILE).item() if len(ratios) else 1, _HIGHEST_RATIO)
-            limits = limits.maximum(torch.tensor([*_LEAST_LIMITS, level]))
-        fitted = replace(cls._unlimited(survey), limits=limits)
+        if folds := [cls._held_out(rest, held) for rest, held in survey.held_out()]:
+            measures, right = map(torch.cat, zip(*folds, strict=True))
+            usual = measures.quantile(_QUANTILE, 0).float()
+            # A recording that would be misnamed ought to be flagged, so its ratio must not raise the limit.
+            usual[0] = measures[right, 0].quantile(_QUANTILE) if right.any() else 0
+            limits = (torch.tensor(_MARGINS) * usual).maximum(torch.tensor([*_LEAST_LIMITS, level]))
+        fitted = replace(cls._unlimited(survey, survey.scatter()), limits=limits)
         return cls(**{name: tensor.float() for name, tensor in vars(fitted).items()})
 
     @classmethod
-    def _unlimited(cls, survey: Survey) -> Self:
-        total, within = survey.scatter()
-        whitening = torch.linalg.inv(torch.linalg.cholesky(shrunk(total, _SHRINKAGE))).mT
-        whitening = whitening / _mean_square(whitening, total).sqrt()
-        noise = torch.stack([_mean_square(whitening, within), within.diagonal(dim1=1, dim2=2).mean()])
+    def _held_out(cls, rest: Survey, held: Survey) -> tuple[Tensor, Tensor]:
+        """The measures of each recording of `held`, and whether the class means of `rest` name it rightly."""
+        scatter, recordings = rest.scatter(), _recordings(held)
+        measure, (profiles, *_, labels) = cls._unlimited(rest, scatter)._measure, recordings
+        # A few at a time, since each is held beside every reference.
+        measures = torch.cat(list(map(measure, *(column.split(8) for column in recordings))))
+        pooling = pooling_matrix(LAYOUTS[REVISION].parts_of(profiles.shape[-1])).double()
+        return measures, nearest_classes(scatter, profiles, pooling) == labels
+
+    @classmethod
+    def _unlimited(cls, survey: Survey, scatter: Scatter) -> Self:
+        _, within, between = scatter
+        whitening = torch.linalg.inv(torch.linalg.cholesky(_DRIFT.covariance(scatter))).mT
+        whitening = whitening / _expected_spread(whitening, within + between).sqrt()
+        noise = torch.stack([_expected_spread(whitening, within), within.diagonal(dim1=1, dim2=2).mean()])
 
         profiles, levels, counts, labels = _recordings(survey)
         own = [(labels == label).nonzero().squeeze(1) for label in range(survey.classes)]
@@ -104,8 +132,8 @@ class Familiarity:
         unsteadiness = 1 / counts.unsqueeze(1) + self.unsteadiness.flatten()
         is_named = named.unsqueeze(1) == torch.arange(classes * width) // width
 
-        whitened = _squares(self._whiten(profiles), self._whiten(self.profiles.flatten(0, 1)))
-        whitened = whitened - self.noise[0] * unsteadiness
+        differences = self._whiten(profiles).unsqueeze(1) - self._whiten(self.profiles.flatten(0, 1))
+        whitened = _spread(differences) - self.noise[0] * unsteadiness
         own, rival = (whitened.where(which, torch.inf).amin(1) for which in (is_named, ~is_named))
         ratio = own / rival.maximum(_LEAST_RIVAL + self.noise[0] / (2 * counts))
         gap, level = self._nearest(self._gaps(profiles, unsteadiness).where(is_named, torch.inf), levels)
@@ -131,8 +159,13 @@ def _recordings(survey: Survey) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return profiles, levels, (1 / (1 / drawn + 1 / room)).clamp_min(1), labels.round().long()
 
 
-def _mean_square(whitening: Tensor, covariance: Tensor) -> Tensor:
-    return (whitening * (covariance @ whitening)).sum(1).mean()
+def _spread(differences: Tensor) -> Tensor:
+    """The variance that their mean magnitude implies. A mean square would be ruled by a few lines that moved."""
+    return math.pi / 2 * differences.abs().mean(-1).square()
+
+
+def _expected_spread(whitening: Tensor, covariance: Tensor) -> Tensor:
+    return (whitening * (covariance @ whitening)).sum(1).sqrt().mean().square()
 
 
 def _squares(points: Tensor, references: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -10,11 +10,18 @@ from torch import Tensor
 from wptfast.data import Dataset, Segment, Windows
 from wptfast.data.dataset import natural_order
 from wptfast.data.usability import STANDSTILL_DB
+from wptfast.ops.profile import LAYOUTS, REVISION
 
 _MOST_FOLDS = 5
 _RUNNING_QUANTILE = 0.8
-# In Gaussian noise, the variance of a profile's values is about this over the samples of a window.
-_NOISE_VARIANCE = 100
+
+
+class Scatter(NamedTuple):
+    """The class means, (classes, channels, size), and the two parts of each channel's covariance about them."""
+
+    means: Tensor
+    within_recordings: Tensor
+    between_recordings: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,21 +64,19 @@ class Survey:
             if fold >= 0 and len(self.labels[~held].unique()) == self.classes:
                 yield self._rows(~held), self._rows(held)
 
-    def class_means(self) -> Tensor:
-        """(classes, channels, size)."""
-        return group_means(self.profiles, self.labels, self.classes)
+    def scatter(self) -> Scatter:
+        """Windows drawn from a short recording overlap, and so scatter less than new ones will.
 
-    def scatter(self) -> tuple[Tensor, Tensor]:
-        """Each channel's covariance about the class means, and the part of it that lies within single recordings.
-
-        Windows drawn from a short recording overlap, and so scatter less than new ones will. Those scatter at least as
-        noise does, which is added here.
+        Those scatter at least as Gaussian noise does, and what is lacking of that is added here.
         """
         names, recordings = self.recordings.unique(return_inverse=True)
-        within = _covariance(self.profiles - group_means(self.profiles, recordings, len(names))[recordings])
-        total = _covariance(self.profiles - self.class_means()[self.labels])
-        lacking = (_NOISE_VARIANCE / self.window - _mean_variance(within)).clamp_min(0) * torch.eye(total.shape[-1])
-        return total + lacking, within + lacking
+        means = group_means(self.profiles, self.labels, self.classes)
+        own = group_means(self.profiles, recordings, len(names))[recordings]
+        within = _covariance(self.profiles - own)
+        variances = within.diagonal(dim1=1, dim2=2)
+        bands = LAYOUTS[REVISION].parts_of(means.shape[-1])[0]
+        variances += (2 * bands / self.window - variances[:, :bands].mean(1, keepdim=True)).clamp_min(0)
+        return Scatter(means, within, _covariance(own - means[self.labels]))
 
     def _rows(self, chosen: Tensor) -> Self:
         columns: dict[str, Any] = {name: one[chosen] for name, one in vars(self).items() if torch.is_tensor(one)}
@@ -92,18 +97,9 @@ def group_means(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return sums / groups.bincount(minlength=count).view(-1, *[1] * (values.dim() - 1))
 
 
-def shrunk(covariance: Tensor, shrinkage: float) -> Tensor:
-    """That share of the way to equal and independent variances."""
-    return covariance.lerp(_mean_variance(covariance) * torch.eye(covariance.shape[-1]), shrinkage)
-
-
 def _covariance(residuals: Tensor) -> Tensor:
     by_channel = residuals.transpose(0, 1)
     return by_channel.mT @ by_channel / len(residuals)
-
-
-def _mean_variance(covariance: Tensor) -> Tensor:
-    return covariance.diagonal(dim1=1, dim2=2).mean(1).view(-1, 1, 1)
 
 
 def _folds(dataset: Dataset, used: Sequence[int]) -> Tensor:

@@ -3,12 +3,13 @@
 import copy
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wptfast.models.class_means import ClassMeans, nearest_scores
+from wptfast.models.class_means import ClassMeans, blended_scores
 from wptfast.models.folding import fold_norms, is_customised
 from wptfast.models.network import Network, require_integer
 from wptfast.nn import WPT
@@ -17,7 +18,8 @@ from wptfast.ops.profile import LAYOUTS, LEVELS, REVISION, band_profile, profile
 
 PARAMETER_BUDGET = 8000
 LEVEL = 7
-_NARROWEST, _WIDEST = 16, 48
+BUDGETED_CLASSES = 10
+_NARROWEST, _NARROWEST_IN_BUDGET, _WIDEST = 16, 7, 48
 _SHORTEST_WINDOW = 128
 _FOLDED = [nn.Conv1d, nn.ReLU, nn.Conv1d, nn.AdaptiveAvgPool1d, nn.Flatten]
 
@@ -29,8 +31,19 @@ _TEMPO = 0.4
 _SWAP_CHANCE = 0.8
 _DETAIL_BANDS = 7
 """The spectrum's detail is what a moving average over this many bands removes."""
-_LOWEST_BAND_JITTER, _JITTER_DECAY = 2.0, 0.7
-"""The deviation of the lowest band's log power, and the power of the band's number by which it falls."""
+
+
+class Jitter(NamedTuple):
+    """How far `disturb` shakes each band's log power.
+
+    Attributes:
+        lowest, decay: The lowest band's deviation, and the power of the band's number by which that falls.
+        even: What every band gets besides, so that no verdict rests on a few of them.
+    """
+
+    lowest: float
+    decay: float
+    even: float
 
 
 def root_raised_cosine(taps: int, roll_off: float) -> Tensor:
@@ -47,20 +60,16 @@ def root_raised_cosine(taps: int, roll_off: float) -> Tensor:
 
 def default_filters() -> tuple[Tensor, Tensor]:
     """Coarse and fine. A split leaks over a share of its own node's width, so the first ones must be the sharpest."""
-    return root_raised_cosine(24, 0.1), root_raised_cosine(12, 0.25)
+    return root_raised_cosine(20, 0.07), root_raised_cosine(8, 0.3)
 
 
 class ProfileNetwork(Network):
-    """One hidden layer on each channel's `band_profile`. A sensor's gain and offset cannot change its result.
-
-    The layer is as wide as `PARAMETER_BUDGET` allows, less the `reserved` values for each input and in all.
-    """
+    """One hidden layer on each channel's `band_profile`. A sensor's gain and offset cannot change its result."""
 
     ignores_gain = True
     ignores_top_band = True
     revision = REVISION
-    even_jitter = 0.3
-    """What `disturb` adds to the deviation of every band, so that no verdict rests on a few of them."""
+    shaking = Jitter(3.0, 0.6, 0.2)
 
     wpt: WPT
     fine_filters: Tensor
@@ -70,20 +79,17 @@ class ProfileNetwork(Network):
     rhythm_centres: Tensor
 
     def __init__(
-        self, wpt: WPT, fine_filters: Tensor, level: int, in_channels: int, num_classes: int, reserved: int
+        self, wpt: WPT, fine_filters: Tensor, level: int, in_channels: int, num_classes: int, width: int
     ) -> None:
         sizes = LAYOUTS[self.revision].parts(level)
         inputs = in_channels * sum(sizes)
-        # A hidden unit has its weights in and out, a bias, and its normalisation's scale and shift.
-        affordable = (PARAMETER_BUDGET - reserved - num_classes - wpt.filters.numel()) // (inputs + num_classes + 3)
-        width = min(_WIDEST, max(_NARROWEST, num_classes, affordable))
         layers = ConvChain(
             *conv_unit(inputs, width, 1), nn.Conv1d(width, num_classes, 1), nn.AdaptiveAvgPool1d(1), nn.Flatten()
         )
         super().__init__(wpt, layers, in_channels=in_channels, min_window=max(2**level, _SHORTEST_WINDOW))
         self.level, self._sizes = level, sizes
         self.register_buffer("fine_filters", fine_filters)
-        for name, table in _disturbance_tables(sizes[0], sizes[2], self.even_jitter).items():
+        for name, table in _disturbance_tables(sizes[0], sizes[2], self.shaking).items():
             self.register_buffer(name, table, persistent=False)
 
     def bands(self, windows: Tensor) -> Tensor:
@@ -142,8 +148,8 @@ class CompactNetwork(ProfileNetwork):
         require_integer("level", level, LEVELS[0], LEVELS[-1])
         layout, (coarse, fine) = LAYOUTS[self.revision], default_filters()
         wpt = WPT(coarse if wavelet is None else wavelet, layout.coarse_level, learnable=learnable)
-        means = ClassMeans(in_channels * sum(layout.parts(level)), num_classes)
-        super().__init__(wpt, fine, level, in_channels, num_classes, sum(map(torch.numel, means.buffers())))
+        means, width = _heads(layout.parts(level), in_channels, num_classes, wpt.filters.numel())
+        super().__init__(wpt, fine, level, in_channels, num_classes, width)
         self.means = means
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -164,36 +170,39 @@ class CompactNetwork(ProfileNetwork):
         # Everything is looked up once: for a few windows, that takes longer than the arithmetic.
         first_weight, first_bias, second_weight, second_bias = nn.Sequential(*layers).parameters()
         first, second = (weight.flatten(1).T.contiguous() for weight in (first_weight, second_weight))
-        means = model.means.weight, model.means.bias + second_bias.repeat(2), model.means.ceiling
+        bias = model.means.bias + F.pad(second_bias.repeat(2), (0, 1))
+        means = model.means.unpooled_weight(), bias, *model.means.limits
         arguments = model.wpt.filters, model.fine_filters, model.level
 
         def predict(windows: Tensor) -> tuple[Tensor, Tensor]:
             model.check_shape(windows.shape)
             profiles = band_profile(windows, *arguments).flatten(1)
             hidden = torch.addmm(first_bias, profiles, first).relu_()
-            return torch.addmm(nearest_scores(profiles, *means), hidden, second), profiles
+            return torch.addmm(blended_scores(profiles, *means), hidden, second), profiles
 
         return predict
 
     def soften(self, temperature: float) -> None:
         super().soften(temperature)
-        self.means.weight.div_(temperature)
-        self.means.bias.div_(temperature)
+        self.means.soften(temperature)
 
 
 class FirstCompactNetwork(ProfileNetwork):
     """`compact` as run format 1 stores it: the hidden layer alone, on the first revision of the profile."""
 
     revision = 1
-    even_jitter = 0.0
+    shaking = Jitter(2.0, 0.7, 0.0)
 
     order: Tensor
 
     def __init__(self, *, num_classes: int, in_channels: int, wavelet: str | None, level: int, learnable: bool) -> None:
         require_integer("level", level, LEVELS[0], LEVELS[-1])
         layout = LAYOUTS[self.revision]
-        wpt = WPT(default_filters()[0] if wavelet is None else wavelet, layout.coarse_level, learnable=learnable)
-        super().__init__(wpt, root_raised_cosine(8, 0.3), level, in_channels, num_classes, 0)
+        wpt = WPT(root_raised_cosine(24, 0.1) if wavelet is None else wavelet, layout.coarse_level, learnable=learnable)
+        width = _affordable_width(in_channels * sum(layout.parts(level)), num_classes, wpt.filters.numel())
+        super().__init__(
+            wpt, root_raised_cosine(8, 0.3), level, in_channels, num_classes, _wide_enough(width, num_classes)
+        )
         # Its weights take the spectrum as the transform leaves it. This order leads there, and back.
         places = torch.arange(in_channels * sum(self._sizes)).view(in_channels, -1)
         spectrum, rest = places.tensor_split([2**level], 1)
@@ -207,12 +216,35 @@ class FirstCompactNetwork(ProfileNetwork):
         return super().disturb(bands.index_select(1, self.order), strength).index_select(1, self.order)
 
 
-def _disturbance_tables(bands: int, rhythm_bands: int, even_jitter: float) -> dict[str, Tensor]:
+def _heads(parts: tuple[int, int, int], channels: int, classes: int, taps: int) -> tuple[ClassMeans, int]:
+    """The class means and the hidden layer's width. Neither is cut down unless that keeps within the budget."""
+
+    def pooled(bands: int) -> tuple[ClassMeans, int]:
+        means = ClassMeans(parts, channels, classes, bands)
+        return means, _affordable_width(channels * sum(parts), classes, taps + means.stored_values())
+
+    finest = pooled(2)
+    for means, width in (finest, pooled(4)) if classes <= BUDGETED_CLASSES else ():
+        if width >= _NARROWEST_IN_BUDGET:
+            return means, width
+    return finest[0], _wide_enough(finest[1], classes)
+
+
+def _affordable_width(inputs: int, classes: int, reserved: int) -> int:
+    # A hidden unit has its weights in and out, a bias, and its normalisation's scale and shift.
+    return min(_WIDEST, (PARAMETER_BUDGET - reserved - classes) // (inputs + classes + 3))
+
+
+def _wide_enough(width: int, classes: int) -> int:
+    return max(width, _NARROWEST, min(classes, _WIDEST))
+
+
+def _disturbance_tables(bands: int, rhythm_bands: int, jitter: Jitter) -> dict[str, Tensor]:
     index = torch.arange(bands)
     near = (index.unsqueeze(1) - index).abs() <= _DETAIL_BANDS // 2
     return {
         "band_centres": index + 0.5,
         "detail_filter": torch.eye(bands) - near / near.sum(0),
-        "jitter": ((_LOWEST_BAND_JITTER * (index + 1) ** -_JITTER_DECAY).square() + even_jitter**2).sqrt(),
+        "jitter": ((jitter.lowest * (index + 1) ** -jitter.decay).square() + jitter.even**2).sqrt(),
         "rhythm_centres": torch.arange(rhythm_bands) + 0.5,
     }

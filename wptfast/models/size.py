@@ -12,13 +12,13 @@ from wptfast.models.network import Network
 def count_parameters(model: Network) -> int:
     """Weights and biases, without batch normalisation and the wavelet filter."""
     trained = sum(parameter.numel() for layer in _weighted(model) for parameter in layer.parameters())
-    return trained + sum(buffer.numel() for head in _class_means(model) for buffer in head.buffers())
+    return trained + sum(head.stored_values() for head in _class_means(model))
 
 
 def count_flops(model: Network, window: int = 1024, *, transform: bool = False) -> int:
     """Two operations per multiply-add for one window of this many samples, with or without the transform's filters."""
     probe = copy.deepcopy(model).to("cpu", torch.float32).eval()
-    multiplications = [head.weight.numel() for head in _class_means(model)]
+    multiplications = [head.unpooled_weight().numel() for head in _class_means(model)]
 
     def count(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:
         """Each weight is used once at each place of the output."""

@@ -31,26 +31,31 @@ class Layout(NamedTuple):
 
     Attributes:
         kept: The coarse bands that are read, from the lowest.
-        smoothed: Whether the spectrum is taken one level deeper, and each band spread over its neighbours.
-        floor: Band powers below this share of the mean hardly count.
+        floor: Band powers below this hardly count.
+        jointly: Whether the bands are judged together: impulsiveness against their common envelope, and `floor` as a
+            share of their mean power.
     """
 
     coarse_level: int
     kept: int
-    smoothed: bool
     floor: float
+    jointly: bool
 
     def fine_levels(self, level: int) -> int:
-        return level + self.smoothed - self.coarse_level
+        return level - self.coarse_level
 
     def parts(self, level: int) -> tuple[int, int, int]:
         """The sizes of the spectrum, the impulsiveness and the rhythm."""
-        return self.kept << (level - self.coarse_level), self.kept, 2**RHYTHM_LEVEL
+        return self.kept << self.fine_levels(level), self.kept, 2**RHYTHM_LEVEL
+
+    def parts_of(self, size: int) -> tuple[int, int, int]:
+        """The same, for a profile of this many values."""
+        return size - self.kept - 2**RHYTHM_LEVEL, self.kept, 2**RHYTHM_LEVEL
 
 
 # Stored runs depend on these, so a change takes a new revision. The second leaves out the top eighth of the spectrum,
 # where converters and resamplers roll off, each in its own way.
-LAYOUTS = {1: Layout(3, 8, False, 0.01), 2: Layout(4, 14, True, 0.002)}
+LAYOUTS = {1: Layout(3, 8, 0.01, False), 2: Layout(4, 14, 1e-4, True)}
 REVISION = 2
 
 
@@ -62,7 +67,7 @@ def band_profile(
     | Part | What it is |
     |---|---|
     | Spectrum | The powers of the kept ones among 2**level bands, from low to high, over their geometric mean |
-    | Impulsiveness | Each coarse band's mean magnitude against its RMS, which gives 0 for Gaussian noise |
+    | Impulsiveness | How far each coarse band swings with the common envelope. In revision 1, its peakedness |
     | Rhythm | The band powers of the coarse bands' common envelope |
 
     `coarse_filters` make the coarse bands, and `fine_filters` split those and the envelope. On the CPU, in float32 and
@@ -102,20 +107,22 @@ def _composed(x: Tensor, coarse_filters: Tensor, fine_filters: Tensor, level: in
     coarse = wpt(standard, coarse_filters, layout.coarse_level)[..., : layout.kept, :]
     powers = wpt(coarse, fine_filters, layout.fine_levels(level)).square().mean(-1)
     spectrum = unmirrored(powers)
-    if layout.smoothed:
-        padded = F.pad(spectrum.reshape(-1, 1, spectrum.shape[-1]), (2, 2), mode="replicate")
-        smooth = F.avg_pool1d(F.avg_pool1d(padded, 3, 1), 4, 2).view(*x.shape[:-1], spectrum.shape[-1] // 2)
-        spectrum = smooth / (spectrum.mean(-1, keepdim=True) + _LEAST_LEVEL)
-    spectrum = (spectrum + layout.floor).log()
+    unit = spectrum.mean(-1, keepdim=True) + _LEAST_LEVEL if layout.jointly else 1
+    spectrum = (spectrum / unit + layout.floor).log()
 
     magnitudes = coarse.abs()
     levels = magnitudes.mean(-1) + _LEAST_LEVEL
-    # In units of the least level, because the ONNX exporter takes a sum with its square for a sum with zero.
-    peakedness = (levels / _LEAST_LEVEL).square() / (powers.mean(-1) / _LEAST_LEVEL**2 + 1)
-    impulsiveness = 4 * (math.pi / 2 * peakedness).log()
+    relative = magnitudes / levels.unsqueeze(-1)
+    envelope = relative.mean(-2) - 1
+    if layout.jointly:
+        swing = (envelope.square().mean(-1, keepdim=True) + _LEAST_LEVEL).sqrt()
+        impulsiveness = 2 * (relative * envelope.unsqueeze(-2)).mean(-1) / swing
+    else:
+        # In units of the least level, because the ONNX exporter takes a sum with its square for a sum with zero.
+        peakedness = (levels / _LEAST_LEVEL).square() / (powers.mean(-1) / _LEAST_LEVEL**2 + 1)
+        impulsiveness = 4 * (math.pi / 2 * peakedness).log()
 
     stride = _envelope_stride(x.shape[-1])
-    envelope = (magnitudes / levels.unsqueeze(-1)).mean(-2) - 1
     envelope = envelope[..., : envelope.shape[-1] // stride * stride].unflatten(-1, (-1, stride)).mean(-1)
     rhythm = (wpt(envelope, fine_filters, RHYTHM_LEVEL).square().mean(-1) + _RHYTHM_FLOOR).log()
     return torch.cat([spectrum - spectrum.mean(-1, keepdim=True), impulsiveness, rhythm], -1)
@@ -138,7 +145,7 @@ def _kernel(x: Tensor, coarse_filters: Tensor, fine_filters: Tensor, level: int,
     if rows := x.numel() // samples:
         _C.band_profile(
             (rows, samples, _envelope_stride(samples)),
-            (layout.coarse_level, layout.fine_levels(level), layout.kept, layout.smoothed),
+            (layout.coarse_level, layout.fine_levels(level), layout.kept, layout.jointly),
             (coarse.data_ptr(), coarse.shape[-1], coarse.dim() == 1),
             (fine.data_ptr(), fine.shape[-1], fine.dim() == 1),
             (_CLIP, layout.floor, _LEAST_LEVEL, _RHYTHM_FLOOR, _TINY),

@@ -1,0 +1,85 @@
+"""How far, and in which directions, a class's band profile may move at a speed or load that training did not have.
+
+A few recordings show only some of those directions, and a single one shows none. The rest is assumed from what machines
+do: resonances stay where they are, while their heights, the shaft's harmonics and the rate of impacts change.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from wptfast.classifier.survey import Scatter
+from wptfast.ops.profile import LAYOUTS, REVISION
+
+_FLOOR_QUANTILE = 0.2
+_HARMONICS_REACH, _HARMONICS_DECAY = 0.009, 1.4
+"""The share of the spectrum that the shaft's first harmonics fill, roughly, and the power by which the rest fall."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drift:
+    """What is added to the covariance of the windows within a recording. Variances are of natural logarithms of power.
+
+    Attributes:
+        between: Times the covariance of a class's recordings.
+        contrast: Times the covariance of the classes: a fault stands out more or less from what they all share.
+        even: Times the spectrum's mean variance within a recording, for each band alone.
+        outline, outline_width: The variance of a smooth curve added to the spectrum, and its width as a share of that.
+        harmonics: The variance of the lowest band, where it stands above the noise. It falls with the frequency.
+        impulsiveness, rhythm: The variance of each of those values.
+        tempo: Times the rhythm's mean variance between recordings. It is large, since a rhythm that moves at all may
+            take any place at the next speed, another class's included.
+        contrast_seen, outline_seen: More of those two, as multiples of the spectrum's mean variance between recordings.
+    """
+
+    between: float
+    contrast: float
+    even: float
+    outline: float
+    harmonics: float
+    impulsiveness: float
+    rhythm: float
+    tempo: float
+    outline_width: float = 0.035
+    contrast_seen: float = 0.0
+    outline_seen: float = 0.0
+
+    def times(self, factor: float) -> Self:
+        """With that much of what the recordings do not show."""
+        assumed = "even", "outline", "harmonics", "impulsiveness"
+        return replace(self, **{name: factor * getattr(self, name) for name in assumed})
+
+    def covariance(self, scatter: Scatter) -> Tensor:
+        """(channels, size, size)."""
+        means, within, between = scatter
+        bands, _, beats = sizes = LAYOUTS[REVISION].parts_of(means.shape[-1])
+        centred = (means - means.mean(0)).transpose(0, 1)
+        of_classes = centred.mT @ centred / len(means)
+        noise, seen, apart = (_variances(one)[..., :bands].mean(2, True) for one in (within, between, of_classes))
+        # Classes with one spectrum have no contrast to scale up.
+        contrast = self.contrast + self.contrast_seen * seen / (apart + noise / 100)
+        covariance = within + self.between * between + contrast * of_classes
+
+        place = (torch.arange(bands, dtype=means.dtype) + 0.5) / bands
+        curve = (-((place.unsqueeze(1) - place) / self.outline_width).square() / 2).exp()
+        covariance[:, :bands, :bands] += (self.outline + self.outline_seen * seen) * curve
+
+        spectrum, impulsiveness, rhythm = _variances(covariance).split_with_sizes(sizes, 2)
+        harmonics = _prominence(means[..., :bands]) * (place / _HARMONICS_REACH + 0.5) ** -_HARMONICS_DECAY
+        spectrum += self.even * noise + self.harmonics * harmonics.unsqueeze(1)
+        impulsiveness += self.impulsiveness
+        rhythm += self.rhythm + self.tempo * _variances(between)[..., -beats:].mean(2, True)
+        return covariance
+
+
+def _variances(covariance: Tensor) -> Tensor:
+    """A view, (channels, 1, size)."""
+    return covariance.diagonal(dim1=1, dim2=2).unsqueeze(1)
+
+
+def _prominence(spectra: Tensor) -> Tensor:
+    """How much of a change in each band's line would show: from 0, where all classes have only their floor, to 1."""
+    above = (spectra - spectra.quantile(_FLOOR_QUANTILE, -1, keepdim=True)).clamp_min(0)
+    return (1 - (-above).exp()).square().mean(0)
