@@ -12,10 +12,20 @@ SHRINKAGES = (1.0, 4.0, 0.25)
 """Factors on what the clean drift assumes, in the order of preference."""
 
 _CLEAN = Drift(
-    between=2, contrast=0.04, even=0.9, outline=0.06, harmonics=5, impulsiveness=0.04, rhythm=0.002, tempo=300
+    between=2, contrast=0.04, even=0.9, outline=0.06, detail=1, harmonics=5, impulsiveness=0.04, rhythm=0.002, tempo=300
 )
 # Noise leaves little in view but peaks. The low ones are the shaft's, and change most with the load.
-_NOISY = Drift(between=4, contrast=0, even=0.3, outline=0.01, harmonics=40, impulsiveness=0.03, rhythm=0.05, tempo=3000)
+_NOISY = Drift(
+    between=4,
+    contrast=0,
+    even=0.3,
+    outline=0.01,
+    detail=0.25,
+    harmonics=40,
+    impulsiveness=0.03,
+    rhythm=0.05,
+    tempo=3000,
+)
 
 _TOLERATED_LOSS = 0.02
 """Of accuracy. A few held-out conditions say little, so they overrule the preference only by more than this."""

@@ -14,6 +14,8 @@ from wptfast.classifier.survey import Scatter
 from wptfast.ops.profile import LAYOUTS, REVISION
 
 _FLOOR_QUANTILE = 0.2
+_HARDLY_SEEN = 0.01
+"""The variance between recordings at which half of the assumed detail is left."""
 _HARMONICS_REACH, _HARMONICS_DECAY = 0.009, 1.4
 """The share of the spectrum that the shaft's first harmonics fill, roughly, and the power by which the rest fall."""
 
@@ -27,6 +29,8 @@ class Drift:
         contrast: Times the covariance of the classes: a fault stands out more or less from what they all share.
         even: Times the spectrum's mean variance within a recording, for each band alone.
         outline, outline_width: The variance of a smooth curve added to the spectrum, and its width as a share of that.
+        detail: The variance of what is narrower than that curve, as lines that move are. It stands in for what
+            recordings of several conditions would show, and so fades as those at hand differ.
         harmonics: The variance of the lowest band, where it stands above the noise. It falls with the frequency.
         impulsiveness, rhythm: The variance of each of those values.
         tempo: Times the rhythm's mean variance between recordings. It is large, since a rhythm that moves at all may
@@ -42,13 +46,14 @@ class Drift:
     impulsiveness: float
     rhythm: float
     tempo: float
+    detail: float = 0.0
     outline_width: float = 0.035
     contrast_seen: float = 0.0
     outline_seen: float = 0.0
 
     def times(self, factor: float) -> Self:
         """With that much of what the recordings do not show."""
-        assumed = "even", "outline", "harmonics", "impulsiveness"
+        assumed = "even", "outline", "detail", "harmonics", "impulsiveness"
         return replace(self, **{name: factor * getattr(self, name) for name in assumed})
 
     def covariance(self, scatter: Scatter) -> Tensor:
@@ -65,6 +70,8 @@ class Drift:
         place = (torch.arange(bands, dtype=means.dtype) + 0.5) / bands
         curve = (-((place.unsqueeze(1) - place) / self.outline_width).square() / 2).exp()
         covariance[:, :bands, :bands] += (self.outline + self.outline_seen * seen) * curve
+        sharpen = torch.eye(bands) - curve / curve.sum(1, keepdim=True)
+        covariance[:, :bands, :bands] += self.detail / (1 + seen / _HARDLY_SEEN) * (sharpen @ sharpen.T)
 
         spectrum, impulsiveness, rhythm = _variances(covariance).split_with_sizes(sizes, 2)
         harmonics = _prominence(means[..., :bands]) * (place / _HARMONICS_REACH + 0.5) ** -_HARMONICS_DECAY

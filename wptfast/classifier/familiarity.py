@@ -4,7 +4,6 @@ A classifier names a class for any input, often with confidence. This does not a
 recording's mean band profile and level with those of the training recordings.
 """
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,7 +19,7 @@ from wptfast.ops.profile import LAYOUTS, REVISION
 DOUBTS = (
     "it is nearly as like another class, or more so",
     "its spectrum is far from that of every training recording of its class",
-    "its spectrum has a shape that no training recording of its class has",
+    "it lacks what sets its class apart from the others, or has more besides",
     "its level is far from that of the training recordings most like it",
 )
 """What each of the `distances` means when it is above 1."""
@@ -29,26 +28,33 @@ _MOST_REFERENCES = 64
 # Unlike a discriminant's, it keeps the spectrum's detail and discounts its outline: the detail is what a known fault
 # keeps at a new speed, and a new fault lacks. What the recordings differ in is discounted little, for the same reason.
 _DRIFT = Drift(
-    between=0.1,
+    between=0.3,
     contrast=0.08,
     contrast_seen=0.3,
     even=0.8,
     outline=0.1,
     outline_seen=80,
     outline_width=0.14,
-    harmonics=0.5,
+    detail=2,
+    harmonics=5,
     impulsiveness=0.06,
     rhythm=0.1,
     tempo=450,
 )
-_LEAST_RIVAL = 0.15
-"""In units of a class's own scatter. Classes closer than this are alike, and it is no fault to be near both."""
+_FAINT = 0.3
+"""In units of a class's own scatter. A signature weaker than this is not scaled up, as it is mostly chance."""
+_SQUASHED = 0.4
+"""The variance of the tanh of a standard normal value."""
+_LEAST_RIVAL = 0.1
+"""Classes whose signatures are closer than this are alike, and it is no fault to be near both."""
 
-# Limits of the squared ratio and of the squared gap, plain and whitened. The first are for where nothing can be held
-# out. Otherwise they are the margins times that quantile of what is held out, but no less than the least.
-_LIMITS_ALONE, _LEAST_LIMITS = (0.85, 1.0, 4.0), (0.86, 0.7, 2.0)
-_LEVEL_DB, _LEVEL_DB_IF_HEARD = 15.0, 6.0
-_MARGINS, _QUANTILE = (0.9, 1.25, 1.25, 1.5), 0.9
+# Of the squared ratio, gap and mismatch, and of the level in dB.
+_LIMITS_ALONE = (0.9, 1.0, 0.38, 15.0)
+"""For where nothing can be held out."""
+_MARGINS, _QUANTILE = (0.9, 1.25, 1.0, 1.5), 0.9
+"""Otherwise the limits are these times that quantile of what is held out, within the following bounds."""
+_LEAST_LIMITS, _MOST_LIMITS = (0.9, 0.7, 0.29, 15.0), (1.0, torch.inf, 0.33, torch.inf)
+_LEVEL_DB_IF_HEARD = 6.0
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,9 @@ class Familiarity:
         profiles: (classes, references, channels, size).
         levels: (classes, references, channels), in dB.
         unsteadiness: (classes, references). One over the number of independent windows behind a reference.
-        whitening: (channels, size, size). After it, windows lie at a `_spread` of 1 from their class's mean.
-        noise: (2,). A window's `_spread` from its own recording, whitened, and its mean square, not whitened.
-        limits: (4,). Of the squared ratio, the two squared gaps and the level's difference.
+        whitening: (channels, size, size). After it, windows lie at a mean square of 1 from their class's mean.
+        noise: (2,). A window's mean square from its own recording, whitened and not.
+        limits: (4,). Of the squared ratio, gap and mismatch, and of the level's difference.
     """
 
     profiles: Tensor
@@ -74,24 +80,23 @@ class Familiarity:
     @classmethod
     def fit(cls, survey: Survey, hears_level: bool) -> Self:
         """The limits are set by how far the recordings of each fold lie from those of the others."""
-        level = _LEVEL_DB_IF_HEARD if hears_level else _LEVEL_DB
-        limits = torch.tensor([*_LIMITS_ALONE, level])
+        limits, least = torch.tensor([_LIMITS_ALONE, _LEAST_LIMITS])
+        if hears_level:
+            limits[-1] = least[-1] = _LEVEL_DB_IF_HEARD
         if folds := [cls._held_out(rest, held) for rest, held in survey.held_out()]:
             measures, right = map(torch.cat, zip(*folds, strict=True))
             usual = measures.quantile(_QUANTILE, 0).float()
             # A recording that would be misnamed ought to be flagged, so its ratio must not raise the limit.
             usual[0] = measures[right, 0].quantile(_QUANTILE) if right.any() else 0
-            limits = (torch.tensor(_MARGINS) * usual).maximum(torch.tensor([*_LEAST_LIMITS, level]))
+            limits = (torch.tensor(_MARGINS) * usual).clamp(least, torch.tensor(_MOST_LIMITS))
         fitted = replace(cls._unlimited(survey, survey.scatter()), limits=limits)
         return cls(**{name: tensor.float() for name, tensor in vars(fitted).items()})
 
     @classmethod
     def _held_out(cls, rest: Survey, held: Survey) -> tuple[Tensor, Tensor]:
         """The measures of each recording of `held`, and whether the class means of `rest` name it rightly."""
-        scatter, recordings = rest.scatter(), _recordings(held)
-        measure, (profiles, *_, labels) = cls._unlimited(rest, scatter)._measure, recordings
-        # A few at a time, since each is held beside every reference.
-        measures = torch.cat(list(map(measure, *(column.split(8) for column in recordings))))
+        scatter, (profiles, levels, counts, labels) = rest.scatter(), _recordings(held)
+        measures = cls._unlimited(rest, scatter)._measure(profiles, levels, counts, labels)
         pooling = pooling_matrix(LAYOUTS[REVISION].parts_of(profiles.shape[-1])).double()
         return measures, nearest_classes(scatter, profiles, pooling) == labels
 
@@ -99,8 +104,8 @@ class Familiarity:
     def _unlimited(cls, survey: Survey, scatter: Scatter) -> Self:
         _, within, between = scatter
         whitening = torch.linalg.inv(torch.linalg.cholesky(_DRIFT.covariance(scatter))).mT
-        whitening = whitening / _expected_spread(whitening, within + between).sqrt()
-        noise = torch.stack([_expected_spread(whitening, within), within.diagonal(dim1=1, dim2=2).mean()])
+        whitening = whitening / _mean_variance(whitening, within + between).sqrt()
+        noise = torch.stack([_mean_variance(whitening, within), within.diagonal(dim1=1, dim2=2).mean()])
 
         profiles, levels, counts, labels = _recordings(survey)
         own = [(labels == label).nonzero().squeeze(1) for label in range(survey.classes)]
@@ -121,7 +126,7 @@ class Familiarity:
     def window_distances(self, profiles: Tensor, levels: Tensor) -> Tensor:
         """The larger of the plain gap and the level's, to the nearest reference of any class, (batch,).
 
-        A single window scatters too much for the whitened measures to add anything, and they cost the most.
+        A single window scatters too much for its signature to add anything, and that costs the most.
         """
         gap, level = self._nearest(self._gaps(profiles, 1 + self.unsteadiness.flatten()), levels)
         return torch.maximum((gap / self.limits[1]).clamp_min(0).sqrt(), level / self.limits[3])
@@ -132,10 +137,11 @@ class Familiarity:
         unsteadiness = 1 / counts.unsqueeze(1) + self.unsteadiness.flatten()
         is_named = named.unsqueeze(1) == torch.arange(classes * width) // width
 
-        differences = self._whiten(profiles).unsqueeze(1) - self._whiten(self.profiles.flatten(0, 1))
-        whitened = _spread(differences) - self.noise[0] * unsteadiness
-        own, rival = (whitened.where(which, torch.inf).amin(1) for which in (is_named, ~is_named))
-        ratio = own / rival.maximum(_LEAST_RIVAL + self.noise[0] / (2 * counts))
+        signatures, chance = self._signatures(profiles, 1 / counts)
+        known, known_chance = self._signatures(self.profiles.flatten(0, 1), self.unsteadiness.flatten())
+        mismatch = _squares(signatures, known) - chance.unsqueeze(1) - known_chance
+        own, rival = (mismatch.where(which, torch.inf).amin(1) for which in (is_named, ~is_named))
+        ratio = own / rival.maximum(_LEAST_RIVAL + chance)
         gap, level = self._nearest(self._gaps(profiles, unsteadiness).where(is_named, torch.inf), levels)
         return torch.stack([ratio, gap, own, level], 1)
 
@@ -147,8 +153,17 @@ class Familiarity:
         gap, nearest = gaps.min(1)
         return gap, (levels - self.levels.flatten(0, 1)[nearest]).abs().amax(1)
 
-    def _whiten(self, profiles: Tensor) -> Tensor:
-        return (profiles.transpose(0, 1) @ self.whitening).transpose(0, 1).flatten(1)
+    def _signatures(self, profiles: Tensor, unsteadiness: Tensor) -> tuple[Tensor, Tensor]:
+        """What sets each profile apart from the mean of all classes, and the mean square of what is chance in that.
+
+        Its strength is divided out, since a fault stands out more at some speeds than at others. The tanh keeps a few
+        lines that moved from ruling the rest.
+        """
+        centred = profiles - self.profiles.mean((0, 1))
+        whitened = (centred.transpose(0, 1) @ self.whitening).transpose(0, 1).flatten(1)
+        strength = whitened.square().mean(1) + _FAINT
+        signatures = (whitened / strength.sqrt().unsqueeze(1)).tanh()
+        return signatures, _SQUASHED * self.noise[0] * unsteadiness / strength
 
 
 def _recordings(survey: Survey) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -159,13 +174,8 @@ def _recordings(survey: Survey) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return profiles, levels, (1 / (1 / drawn + 1 / room)).clamp_min(1), labels.round().long()
 
 
-def _spread(differences: Tensor) -> Tensor:
-    """The variance that their mean magnitude implies. A mean square would be ruled by a few lines that moved."""
-    return math.pi / 2 * differences.abs().mean(-1).square()
-
-
-def _expected_spread(whitening: Tensor, covariance: Tensor) -> Tensor:
-    return (whitening * (covariance @ whitening)).sum(1).sqrt().mean().square()
+def _mean_variance(whitening: Tensor, covariance: Tensor) -> Tensor:
+    return (whitening * (covariance @ whitening)).sum(1).mean()
 
 
 def _squares(points: Tensor, references: Tensor) -> Tensor:
