@@ -46,6 +46,20 @@ def test_what_it_has_never_seen_is_flagged(fresh, signal):
     assert prediction.doubt in prediction.statement("x").notes[1]
 
 
+def test_a_fainter_fault_is_familiar_and_a_new_one_as_faint_is_not(tmp_path):
+    def ringing(centres, height, seed):
+        frequency = np.linspace(0, 1, 16001)
+        gain = np.exp(height * sum(np.exp(-(((frequency - centre) / 0.015) ** 2)) for centre in centres))
+        return np.fft.irfft(np.fft.rfft(np.random.default_rng(seed).standard_normal(32000)) * gain)
+
+    known = {"a": (0.1, 0.4, 0.7), "b": (0.2, 0.5, 0.8), "c": (0.3, 0.6, 0.75)}
+    data = {label: [ringing(known[label], 1, (n, ord(label))) for n in range(3)] for label in known}
+    run = wptfast.train(data, sample_rate=RATE, out=tmp_path, **QUICK | {"window": 1024})
+    fainter, new = (run.predict(ringing(centres, 0.5, 9), RATE) for centres in (known["a"], (0.15, 0.45, 0.65)))
+    assert (fainter.label, fainter.unfamiliar) == ("a", False)
+    assert new.unfamiliar
+
+
 def test_a_network_that_names_the_wrong_class_is_flagged(fresh):
     windows, judge = torch.from_numpy(INNER[:7936]).view(-1, 1, 256), fresh.diagnoser.judge
 

@@ -29,9 +29,9 @@ _NOISY = Drift(
 
 _TOLERATED_LOSS = 0.02
 """Of accuracy. A few held-out conditions say little, so they overrule the preference only by more than this."""
-_VOTE = 1.5
-"""The weight of the class means against the hidden layer."""
-_BLEND_SLOPE, _BLEND_OFFSET = 0.17, -0.5
+_CLEAN_VOTE, _NOISY_VOTE = 0.7, 1.0
+"""The weights of the two discriminants against the hidden layer."""
+_BLEND_SLOPE, _BLEND_OFFSET = 0.13, 0.5
 """These flatten the log odds of noise, so that windows between clean and noisy get some of each discriminant."""
 _BELOW, _ABOVE = 0.5, 1.5
 """How far beyond the lowest and the highest mean a value still counts."""
@@ -45,10 +45,13 @@ def fit_class_means(head: ClassMeans, clean: Survey, noisy: Survey) -> float:
     means = torch.stack([scatter.means for _, scatter in regimes])
     covariances = torch.stack([pooling.T @ drift.covariance(scatter) @ pooling for drift, scatter in regimes])
 
-    weights, biases = zip(*map(discriminant, means @ pooling, covariances), strict=True)
-    blend_weight, blend_bias = discriminant(means.mean(1) @ pooling, covariances.mean(0))
-    weight = torch.cat([_VOTE * torch.cat(weights, 1), _BLEND_SLOPE * blend_weight.diff()], 1)
-    bias = torch.cat([_VOTE * torch.cat(biases), _BLEND_SLOPE * blend_bias.diff() + _BLEND_OFFSET])
+    clean_head, noisy_head = map(discriminant, means @ pooling, covariances)
+    blend = [part.diff() for part in discriminant(means.mean(1) @ pooling, covariances.mean(0))]
+    weight, bias = (
+        torch.cat([_CLEAN_VOTE * of_clean, _NOISY_VOTE * of_noisy, _BLEND_SLOPE * of_blend], -1)
+        for of_clean, of_noisy, of_blend in zip(clean_head, noisy_head, blend, strict=True)
+    )
+    bias[-1] += _BLEND_OFFSET
     limits = torch.stack([means.amin((0, 1)) - _BELOW, means.amax((0, 1)) + _ABOVE])
     head.assign(weight.view_as(head.weight), bias, limits.flatten(1))
     return shrinkage
