@@ -98,8 +98,7 @@ def test_the_class_means_tell_noisy_windows_from_clean_ones_and_name_both(fresh)
     torch.manual_seed(0)
     means = fresh.network.means
     clean = torch.stack([torch.from_numpy(hum(label, 7, 2560)) for label in fresh.config.classes]).view(30, 1, 256)
-    for windows, is_noisy in ((clean, False), (add_white_noise(clean, -4), True)):
-        profiles = fresh.network.features(windows)
-        assert means(profiles).argmax(1).tolist() == [0] * 10 + [1] * 10 + [2] * 10
-        log_odds = profiles @ means.unpooled[:, -1] + means.bias[-1]
-        assert (log_odds.view(3, 10).mean(1) > 0).tolist() == [is_noisy] * 3
+    profiles = fresh.network.features(torch.cat([clean, add_white_noise(clean, -4)]))
+    assert means(profiles).argmax(1).tolist() == 2 * ([0] * 10 + [1] * 10 + [2] * 10)
+    of_clean, of_noisy = (profiles @ means.unpooled[:, -1] + means.bias[-1]).view(2, 30)
+    assert of_clean.mean() < 0 < of_noisy.min()
