@@ -9,6 +9,7 @@ from tiny_runs import QUICK, RATE, Interrupt, arrays, hum, write_manifest, write
 import wptfast
 from wptfast.catalogue import MODELS
 from wptfast.classifier import report
+from wptfast.cli.train import parse_train
 from wptfast.errors import InputError
 from wptfast.runs.progress import Listener
 
@@ -46,6 +47,12 @@ def test_trains_on_arrays_and_leaves_four_files(tmp_path):
     assert names == {"config.json", "metrics.json", "model.safetensors", "report.html"}
     assert run.metrics["test"]["accuracy"] > 0.95
     assert run.predict(hum("outer", seed=9), RATE).label == "outer"
+
+
+def test_the_command_does_not_repeat_a_run_of_arrays_on_other_data(tmp_path):
+    run = wptfast.train(arrays(), sample_rate=RATE, out=tmp_path / "first", **QUICK)
+    with pytest.raises(InputError, match="give the same data again"):
+        parse_train(["--repeat", str(run.folder), "--out", str(tmp_path / "second")]).execute()
 
 
 def test_stored_settings_repeat_a_run_and_another_seed_does_not(unbroken, tmp_path):

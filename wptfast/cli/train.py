@@ -55,7 +55,12 @@ class Train:
         with closing(_Progress()) as progress:
             try:
                 run = train(
-                    out=self.out, resume=self.resume, device=self.device, listener=progress, **self.settings.flags()
+                    out=self.out,
+                    resume=self.resume,
+                    repeat=self.repeat,
+                    device=self.device,
+                    listener=progress,
+                    **self.settings.flags(),
                 )
             except (KeyboardInterrupt, OSError):
                 progress.say_how_to_resume()
