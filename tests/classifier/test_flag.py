@@ -60,6 +60,23 @@ def test_a_fainter_fault_is_familiar_and_a_new_one_as_faint_is_not(tmp_path):
     assert new.unfamiliar
 
 
+def test_a_fault_that_reaches_one_sensor_of_four_is_flagged(tmp_path):
+    def sensors(seed, first="healthy", last="healthy"):
+        return np.stack([hum(label, 4 * seed + n) for n, label in enumerate([first, "healthy", "healthy", last])])
+
+    data = {label: [sensors(3 * n + k, label) for k in range(3)] for n, label in enumerate(TONES)}
+    run = wptfast.train(data, sample_rate=RATE, out=tmp_path, **QUICK)
+    assert not run.predict(sensors(20), RATE).unfamiliar
+    faulty = sensors(20) + sensors(21, last="outer") * [[0], [0], [0], [1]]
+    assert run.predict(faulty, RATE).unfamiliar
+
+
+def test_files_of_one_condition_leave_the_limits_of_a_single_file(fresh, tmp_path):
+    single = wptfast.train({label: hum(label) for label in TONES}, sample_rate=RATE, out=tmp_path, **QUICK)
+    limits, expected = (run.diagnoser.judge.familiarity.limits for run in (fresh, single))
+    torch.testing.assert_close(limits, expected, rtol=0.05, atol=0)
+
+
 def test_a_network_that_names_the_wrong_class_is_flagged(fresh):
     windows, judge = torch.from_numpy(INNER[:7936]).view(-1, 1, 256), fresh.diagnoser.judge
 

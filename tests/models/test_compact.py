@@ -157,6 +157,13 @@ def test_the_frozen_model_has_both_heads_and_follows_a_hook():
     torch.testing.assert_close(model.frozen()(x)[0], without_means / 4)
 
 
+def test_the_class_means_follow_a_state_that_is_swapped_in():
+    trained, fresh = (create_model("compact", num_classes=3).eval() for _ in range(2))
+    trained.means.assign(torch.randn(1, 86, 7), torch.randn(7), torch.tensor([[-1.0], [1]]).expand(2, 142))
+    x = signals(2, 1, 1024)
+    torch.testing.assert_close(torch.func.functional_call(fresh, trained.state_dict(), x), trained(x))
+
+
 def test_flops_with_and_without_the_transform():
     compact, light = (create_model(name, num_classes=10) for name in ("compact", "light"))
     assert count_flops(compact) == 2 * (142 * 37 + 37 * 10 + 142 * 21)

@@ -12,7 +12,16 @@ SHRINKAGES = (1.0, 4.0, 0.25)
 """Factors on what the clean drift assumes, in the order of preference."""
 
 _CLEAN = Drift(
-    between=2, contrast=0.04, even=0.9, outline=0.06, detail=1, harmonics=5, impulsiveness=0.04, rhythm=0.002, tempo=300
+    between=2,
+    contrast=0.04,
+    even=0.9,
+    outline=0.06,
+    detail=0.6,
+    hiss=0.07,
+    harmonics=5,
+    impulsiveness=0.04,
+    rhythm=0.002,
+    tempo=300,
 )
 # Noise leaves little in view but peaks. The low ones are the shaft's, and change most with the load.
 _NOISY = Drift(
@@ -29,7 +38,7 @@ _NOISY = Drift(
 
 _TOLERATED_LOSS = 0.02
 """Of accuracy. A few held-out conditions say little, so they overrule the preference only by more than this."""
-_CLEAN_VOTE, _NOISY_VOTE = 0.7, 1.0
+_CLEAN_VOTE, _NOISY_VOTE = 1.5, 1.0
 """The weights of the two discriminants against the hidden layer."""
 _BLEND_SLOPE, _BLEND_OFFSET = 0.13, 0.5
 """These flatten the log odds of noise, so that windows between clean and noisy get some of each discriminant."""

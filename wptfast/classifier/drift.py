@@ -14,8 +14,7 @@ from wptfast.classifier.survey import Scatter
 from wptfast.ops.profile import LAYOUTS, REVISION
 
 _FLOOR_QUANTILE = 0.2
-_HARDLY_SEEN = 0.01
-"""The variance between recordings at which half of the assumed detail is left."""
+_HISS_DB = -15.0
 _HARMONICS_REACH, _HARMONICS_DECAY = 0.009, 1.4
 """The share of the spectrum that the shaft's first harmonics fill, roughly, and the power by which the rest fall."""
 
@@ -31,6 +30,7 @@ class Drift:
         outline, outline_width: The variance of a smooth curve added to the spectrum, and its width as a share of that.
         detail: The variance of what is narrower than that curve, as lines that move are. It stands in for what
             recordings of several conditions would show, and so fades as those at hand differ.
+        hiss: Times the covariance of what faint white noise would add to the classes, whose valleys it fills.
         harmonics: The variance of the lowest band, where it stands above the noise. It falls with the frequency.
         impulsiveness, rhythm: The variance of each of those values.
         tempo: Times the rhythm's mean variance between recordings. It is large, since a rhythm that moves at all may
@@ -47,6 +47,7 @@ class Drift:
     rhythm: float
     tempo: float
     detail: float = 0.0
+    hiss: float = 0.0
     outline_width: float = 0.035
     contrast_seen: float = 0.0
     outline_seen: float = 0.0
@@ -58,7 +59,7 @@ class Drift:
 
     def covariance(self, scatter: Scatter) -> Tensor:
         """(channels, size, size)."""
-        means, within, between = scatter
+        means, within, between, sameness = scatter
         bands, _, beats = sizes = LAYOUTS[REVISION].parts_of(means.shape[-1])
         centred = (means - means.mean(0)).transpose(0, 1)
         of_classes = centred.mT @ centred / len(means)
@@ -71,7 +72,9 @@ class Drift:
         curve = (-((place.unsqueeze(1) - place) / self.outline_width).square() / 2).exp()
         covariance[:, :bands, :bands] += (self.outline + self.outline_seen * seen) * curve
         sharpen = torch.eye(bands) - curve / curve.sum(1, keepdim=True)
-        covariance[:, :bands, :bands] += self.detail / (1 + seen / _HARDLY_SEEN) * (sharpen @ sharpen.T)
+        covariance[:, :bands, :bands] += self.detail * sameness * (sharpen @ sharpen.T)
+        filled = _added_by_hiss(means[..., :bands]).transpose(0, 1)
+        covariance[:, :bands, :bands] += self.hiss * filled.mT @ filled / len(means)
 
         spectrum, impulsiveness, rhythm = _variances(covariance).split_with_sizes(sizes, 2)
         harmonics = _prominence(means[..., :bands]) * (place / _HARMONICS_REACH + 0.5) ** -_HARMONICS_DECAY
@@ -84,6 +87,12 @@ class Drift:
 def _variances(covariance: Tensor) -> Tensor:
     """A view, (channels, 1, size)."""
     return covariance.diagonal(dim1=1, dim2=2).unsqueeze(1)
+
+
+def _added_by_hiss(spectra: Tensor) -> Tensor:
+    powers = spectra.exp()
+    added = (10 ** (_HISS_DB / 10) * powers.mean(-1, keepdim=True) / powers).log1p()
+    return added - added.mean(-1, keepdim=True)
 
 
 def _prominence(spectra: Tensor) -> Tensor:

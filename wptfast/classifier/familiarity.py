@@ -20,6 +20,7 @@ DOUBTS = (
     "it is nearly as like another class, or more so",
     "its spectrum is far from that of every training recording of its class",
     "it lacks what sets its class apart from the others, or has more besides",
+    "its spectrum has a shape that no training recording of its class has",
     "its level is far from that of the training recordings most like it",
 )
 """What each of the `distances` means when it is above 1."""
@@ -48,12 +49,12 @@ _SQUASHED = 0.4
 _LEAST_RIVAL = 0.1
 """Classes whose signatures are closer than this are alike, and it is no fault to be near both."""
 
-# Of the squared ratio, gap and mismatch, and of the level in dB.
-_LIMITS_ALONE = (0.9, 1.0, 0.38, 15.0)
+# Of the squared ratio, gap, mismatch and departure, and of the level in dB.
+_LIMITS_ALONE = (0.9, 1.0, 0.38, 2.5, 15.0)
 """For where nothing can be held out."""
-_MARGINS, _QUANTILE = (0.9, 1.25, 1.0, 1.5), 0.9
+_MARGINS, _QUANTILE = (0.9, 1.25, 1.0, 1.25, 1.5), 0.9
 """Otherwise the limits are these times that quantile of what is held out, within the following bounds."""
-_LEAST_LIMITS, _MOST_LIMITS = (0.9, 0.7, 0.29, 15.0), (1.0, torch.inf, 0.33, torch.inf)
+_LEAST_LIMITS, _MOST_LIMITS = (0.9, 0.7, 0.29, 2.0, 15.0), (1.0, torch.inf, 0.33, torch.inf, torch.inf)
 _LEVEL_DB_IF_HEARD = 6.0
 
 
@@ -66,8 +67,8 @@ class Familiarity:
         levels: (classes, references, channels), in dB.
         unsteadiness: (classes, references). One over the number of independent windows behind a reference.
         whitening: (channels, size, size). After it, windows lie at a mean square of 1 from their class's mean.
-        noise: (2,). A window's mean square from its own recording, whitened and not.
-        limits: (4,). Of the squared ratio, gap and mismatch, and of the level's difference.
+        noise: (2, channels, 1, 1). A window's mean square from its own recording, whitened and not.
+        limits: (5,). Of the squared ratio, gap, mismatch and departure, and of the level's difference.
     """
 
     profiles: Tensor
@@ -80,16 +81,18 @@ class Familiarity:
     @classmethod
     def fit(cls, survey: Survey, hears_level: bool) -> Self:
         """The limits are set by how far the recordings of each fold lie from those of the others."""
-        limits, least = torch.tensor([_LIMITS_ALONE, _LEAST_LIMITS])
+        scatter, (limits, least) = survey.scatter(), torch.tensor([_LIMITS_ALONE, _LEAST_LIMITS])
         if hears_level:
             limits[-1] = least[-1] = _LEVEL_DB_IF_HEARD
+        # Files of one condition show no more of others than a single file does.
+        least = least.lerp(limits, scatter.sameness.mean().float())
         if folds := [cls._held_out(rest, held) for rest, held in survey.held_out()]:
             measures, right = map(torch.cat, zip(*folds, strict=True))
             usual = measures.quantile(_QUANTILE, 0).float()
             # A recording that would be misnamed ought to be flagged, so its ratio must not raise the limit.
             usual[0] = measures[right, 0].quantile(_QUANTILE) if right.any() else 0
-            limits = (torch.tensor(_MARGINS) * usual).clamp(least, torch.tensor(_MOST_LIMITS))
-        fitted = replace(cls._unlimited(survey, survey.scatter()), limits=limits)
+            limits = (torch.tensor(_MARGINS) * usual).minimum(torch.tensor(_MOST_LIMITS)).maximum(least)
+        fitted = replace(cls._unlimited(survey, scatter), limits=limits)
         return cls(**{name: tensor.float() for name, tensor in vars(fitted).items()})
 
     @classmethod
@@ -102,10 +105,12 @@ class Familiarity:
 
     @classmethod
     def _unlimited(cls, survey: Survey, scatter: Scatter) -> Self:
-        _, within, between = scatter
+        _, within, between, _ = scatter
         whitening = torch.linalg.inv(torch.linalg.cholesky(_DRIFT.covariance(scatter))).mT
         whitening = whitening / _mean_variance(whitening, within + between).sqrt()
-        noise = torch.stack([_mean_variance(whitening, within), within.diagonal(dim1=1, dim2=2).mean()])
+        noise = torch.stack(
+            [_mean_variance(whitening, within), _mean_variance(torch.eye(within.shape[-1]).double(), within)]
+        )
 
         profiles, levels, counts, labels = _recordings(survey)
         own = [(labels == label).nonzero().squeeze(1) for label in range(survey.classes)]
@@ -114,7 +119,7 @@ class Familiarity:
         return cls(profiles[chosen], levels[chosen], 1 / counts[chosen], whitening, noise, torch.ones(len(DOUBTS)))
 
     def distances(self, profiles: Tensor, levels: Tensor, counts: Tensor, named: Tensor) -> Tensor:
-        """Those of `DOUBTS`, (batch, 4), each over its limit.
+        """Those of `DOUBTS`, (batch, 5), each over its limit.
 
         Args:
             profiles, levels: (batch, channels, size) and (batch, channels), each the mean of `counts` windows.
@@ -129,41 +134,51 @@ class Familiarity:
         A single window scatters too much for its signature to add anything, and that costs the most.
         """
         gap, level = self._nearest(self._gaps(profiles, 1 + self.unsteadiness.flatten()), levels)
-        return torch.maximum((gap / self.limits[1]).clamp_min(0).sqrt(), level / self.limits[3])
+        return torch.maximum((gap / self.limits[1]).clamp_min(0).sqrt(), level / self.limits[-1])
 
     def _measure(self, profiles: Tensor, levels: Tensor, counts: Tensor, named: Tensor) -> Tensor:
-        """A mean of few windows lies further from everything, so the squared distances are less what that adds."""
+        """A mean of few windows lies further from everything, so the squared distances are less what that adds.
+
+        The gap and the departure are the worst channel's, since a fault may reach one sensor alone. A signature spans
+        all channels, so that one in which the classes are alike has little say.
+        """
         classes, width = self.unsteadiness.shape
         unsteadiness = 1 / counts.unsqueeze(1) + self.unsteadiness.flatten()
         is_named = named.unsqueeze(1) == torch.arange(classes * width) // width
 
-        signatures, chance = self._signatures(profiles, 1 / counts)
-        known, known_chance = self._signatures(self.profiles.flatten(0, 1), self.unsteadiness.flatten())
-        mismatch = _squares(signatures, known) - chance.unsqueeze(1) - known_chance
-        own, rival = (mismatch.where(which, torch.inf).amin(1) for which in (is_named, ~is_named))
+        whitened, known = self._whiten(profiles), self._whiten(self.profiles.flatten(0, 1))
+        departures = (_squares(whitened, known) - self.noise[0] * unsteadiness).amax(0)
+        signatures, chance = self._signatures(whitened, 1 / counts)
+        known_signatures, known_chance = self._signatures(known, self.unsteadiness.flatten())
+        mismatches = _squares(signatures, known_signatures).mean(0) - chance.unsqueeze(1) - known_chance
+
+        own, rival = (mismatches.where(which, torch.inf).amin(1) for which in (is_named, ~is_named))
         ratio = own / rival.maximum(_LEAST_RIVAL + chance)
         gap, level = self._nearest(self._gaps(profiles, unsteadiness).where(is_named, torch.inf), levels)
-        return torch.stack([ratio, gap, own, level], 1)
+        return torch.stack([ratio, gap, own, departures.where(is_named, torch.inf).amin(1), level], 1)
 
     def _gaps(self, profiles: Tensor, unsteadiness: Tensor) -> Tensor:
-        return _squares(profiles.flatten(1), self.profiles.flatten(0, 1).flatten(1)) - self.noise[1] * unsteadiness
+        squares = _squares(profiles.transpose(0, 1), self.profiles.flatten(0, 1).transpose(0, 1))
+        return (squares - self.noise[1] * unsteadiness).amax(0)
 
     def _nearest(self, gaps: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
         """The smallest of each row of `gaps`, and the difference in level from that reference."""
         gap, nearest = gaps.min(1)
         return gap, (levels - self.levels.flatten(0, 1)[nearest]).abs().amax(1)
 
-    def _signatures(self, profiles: Tensor, unsteadiness: Tensor) -> tuple[Tensor, Tensor]:
-        """What sets each profile apart from the mean of all classes, and the mean square of what is chance in that.
+    def _whiten(self, profiles: Tensor) -> Tensor:
+        """What sets each apart from the mean of all classes, (channels, batch, size)."""
+        return (profiles - self.profiles.mean((0, 1))).transpose(0, 1) @ self.whitening
 
-        Its strength is divided out, since a fault stands out more at some speeds than at others. The tanh keeps a few
+    def _signatures(self, whitened: Tensor, unsteadiness: Tensor) -> tuple[Tensor, Tensor]:
+        """Also gives the mean square of what is chance in each.
+
+        The strength is divided out, since a fault stands out more at some speeds than at others. The tanh keeps a few
         lines that moved from ruling the rest.
         """
-        centred = profiles - self.profiles.mean((0, 1))
-        whitened = (centred.transpose(0, 1) @ self.whitening).transpose(0, 1).flatten(1)
-        strength = whitened.square().mean(1) + _FAINT
+        strength = whitened.square().mean((0, 2)) + _FAINT
         signatures = (whitened / strength.sqrt().unsqueeze(1)).tanh()
-        return signatures, _SQUASHED * self.noise[0] * unsteadiness / strength
+        return signatures, _SQUASHED * self.noise[0].mean() * unsteadiness / strength
 
 
 def _recordings(survey: Survey) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -175,10 +190,11 @@ def _recordings(survey: Survey) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 
 def _mean_variance(whitening: Tensor, covariance: Tensor) -> Tensor:
-    return (whitening * (covariance @ whitening)).sum(1).mean()
+    """Of each channel after `whitening`, (channels, 1, 1)."""
+    return (whitening * (covariance @ whitening)).sum(1, keepdim=True).mean(2, keepdim=True)
 
 
 def _squares(points: Tensor, references: Tensor) -> Tensor:
-    """The mean square of each point's difference from each reference."""
-    sums = points.square().sum(1, keepdim=True) + references.square().sum(1)
-    return torch.addmm(sums, points, references.T, alpha=-2) / points.shape[1]
+    """The mean square of each point's difference from each reference, (channels, points, references)."""
+    sums = points.square().sum(2, keepdim=True) + references.square().sum(2).unsqueeze(1)
+    return torch.baddbmm(sums, points, references.mT, alpha=-2) / points.shape[2]

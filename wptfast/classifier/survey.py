@@ -14,14 +14,22 @@ from wptfast.ops.profile import LAYOUTS, REVISION
 
 _MOST_FOLDS = 5
 _RUNNING_QUANTILE = 0.8
+_HALF_SAME = 0.01
+"""The variance of log power between recordings at which their `sameness` is a half."""
 
 
 class Scatter(NamedTuple):
-    """The class means, (classes, channels, size), and the two parts of each channel's covariance about them."""
+    """The class means, (classes, channels, size), and the two parts of each channel's covariance about them.
+
+    Attributes:
+        sameness: (channels, 1, 1). 1 where a class's recordings differ only by chance, as if all were of one condition
+            and so showed nothing of others. It falls towards 0 as their spectra differ.
+    """
 
     means: Tensor
     within_recordings: Tensor
     between_recordings: Tensor
+    sameness: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +84,11 @@ class Survey:
         variances = within.diagonal(dim1=1, dim2=2)
         bands = LAYOUTS[REVISION].parts_of(means.shape[-1])[0]
         variances += (2 * bands / self.window - variances[:, :bands].mean(1, keepdim=True)).clamp_min(0)
-        return Scatter(means, within, _covariance(own - means[self.labels]))
+        offsets = own - means[self.labels]
+        # Each class's mean takes up one recording's share of what is chance.
+        chance = variances[:, :bands].mean(1) * (1 / self.room).mean() * (1 - self.classes / len(names))
+        beyond_chance = (offsets[..., :bands].square().mean((0, 2)) - chance).clamp_min(0)
+        return Scatter(means, within, _covariance(offsets), 1 / (1 + beyond_chance / _HALF_SAME).view(-1, 1, 1))
 
     def _rows(self, chosen: Tensor) -> Self:
         columns: dict[str, Any] = {name: one[chosen] for name, one in vars(self).items() if torch.is_tensor(one)}

@@ -14,14 +14,12 @@ class ClassMeans(nn.Module):
         pooling: (size, pooled). The discriminants read the spectrum at a lower resolution.
         weight: (channels, pooled, 2 × classes + 1). The columns are clean, noisy, and the log odds of being noisy.
         limits: (2, channels × size). Inputs count only within these, so that one line cannot outvote the rest.
-        unpooled: (channels × size, 2 × classes + 1). `pooling` and `weight` in one, made whenever a state is loaded.
     """
 
     pooling: Tensor
     weight: Tensor
     bias: Tensor
     limits: Tensor
-    unpooled: Tensor
 
     def __init__(self, parts: tuple[int, int, int], channels: int, num_classes: int, pooled_bands: int = 2) -> None:
         super().__init__()
@@ -30,9 +28,6 @@ class ClassMeans(nn.Module):
         self.register_buffer("weight", torch.zeros(channels, pooling.shape[1], 2 * num_classes + 1))
         self.register_buffer("bias", torch.zeros(2 * num_classes + 1))
         self.register_buffer("limits", torch.zeros(2, channels * len(pooling)))
-        self.register_buffer("unpooled", None, persistent=False)
-        self._unpool()
-        self.register_load_state_dict_post_hook(ClassMeans._unpool)
 
     def assign(self, weight: Tensor, bias: Tensor, limits: Tensor) -> None:
         self.load_state_dict({"weight": weight, "bias": bias, "limits": limits})
@@ -40,16 +35,16 @@ class ClassMeans(nn.Module):
     def soften(self, temperature: float) -> None:
         self.weight[..., :-1] /= temperature
         self.bias[:-1] /= temperature
-        self._unpool()
 
     def stored_values(self) -> int:
         return sum(tensor.numel() for tensor in self.state_dict().values())
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return blended_scores(inputs, self.unpooled, self.bias, *self.limits.unbind())
+    def unpooled_weight(self) -> Tensor:
+        weight = self.weight
+        return self.pooling.to(weight.dtype).expand(len(weight), -1, -1).bmm(weight).flatten(0, 1)
 
-    def _unpool(self, *_: object) -> None:
-        self.unpooled = (self.pooling @ self.weight).flatten(0, 1).contiguous()
+    def forward(self, inputs: Tensor) -> Tensor:
+        return blended_scores(inputs, self.unpooled_weight(), self.bias, *self.limits.unbind())
 
 
 def blended_scores(inputs: Tensor, weight: Tensor, bias: Tensor, lowest: Tensor, highest: Tensor) -> Tensor:

@@ -171,7 +171,7 @@ class CompactNetwork(ProfileNetwork):
         first_weight, first_bias, second_weight, second_bias = nn.Sequential(*layers).parameters()
         first, second = (weight.flatten(1).T.contiguous() for weight in (first_weight, second_weight))
         bias = model.means.bias + F.pad(second_bias.repeat(2), (0, 1))
-        means = model.means.unpooled, bias, *model.means.limits
+        means = model.means.unpooled_weight(), bias, *model.means.limits
         arguments = model.wpt.filters, model.fine_filters, model.level
 
         def predict(windows: Tensor) -> tuple[Tensor, Tensor]:

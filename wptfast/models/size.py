@@ -18,7 +18,7 @@ def count_parameters(model: Network) -> int:
 def count_flops(model: Network, window: int = 1024, *, transform: bool = False) -> int:
     """Two operations per multiply-add for one window of this many samples, with or without the transform's filters."""
     probe = copy.deepcopy(model).to("cpu", torch.float32).eval()
-    multiplications = [head.unpooled.numel() for head in _class_means(model)]
+    multiplications = [head.unpooled_weight().numel() for head in _class_means(model)]
 
     def count(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:
         """Each weight is used once at each place of the output."""
