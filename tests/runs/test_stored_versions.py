@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from shutil import copy, copytree
 
@@ -13,20 +12,27 @@ from tiny_runs import RATE, arrays, hum
 import wptfast
 from wptfast.errors import InputError
 
-VERSION_1 = Path(__file__).parent / "version-1"
+VERSION_1, VERSION_2 = (Path(__file__).parent / f"version-{version}" for version in (1, 2))
 PREDICTED = json.loads((VERSION_1 / "predictions.json").read_bytes())
+RIG = Rig(rate=8000, rpm=2400, seconds=1.6, resonance=2300, seed=20)
+OUTER_FAULT = RIG.noise() + 0.7 * RIG.fault("outer")
 
 
-def assert_as_pinned(prediction, model):
-    assert prediction.label == PREDICTED[model]["label"]
-    assert prediction.probabilities == pytest.approx(PREDICTED[model]["probabilities"], abs=1e-4)
-    assert prediction.distance == pytest.approx(PREDICTED[model]["distance"], abs=1e-3)
+def assert_as_pinned(prediction, folder):
+    pinned = json.loads(folder.with_name("predictions.json").read_bytes())[folder.name]
+    assert prediction.label == pinned["label"]
+    assert prediction.probabilities == pytest.approx(pinned["probabilities"], abs=1e-4)
+    assert prediction.distance == pytest.approx(pinned["distance"], abs=1e-3)
 
 
-@pytest.mark.parametrize("model", ["compact", "light", "wpt-resnet"])
-def test_a_network_predicts_and_scores_as_it_did(model):
-    run = wptfast.load(VERSION_1 / model)
-    assert_as_pinned(run.predict(hum("inner", samples=2048) + hum("outer", samples=2048), RATE), model)
+@pytest.mark.parametrize(
+    "folder",
+    [VERSION_1 / "compact", VERSION_1 / "light", VERSION_1 / "wpt-resnet", VERSION_2 / "compact", VERSION_2 / "light"],
+    ids=lambda folder: f"{folder.parent.name}-{folder.name}",
+)
+def test_a_network_predicts_and_scores_as_it_did(folder):
+    run = wptfast.load(folder)
+    assert_as_pinned(run.predict(hum("inner", samples=2048) + hum("outer", samples=2048), RATE), folder)
     assessment = run.evaluate(arrays(), sample_rate=RATE, snr_db=())
     rescored = {row.source: row.accuracy for row in assessment.scores.recordings}
     tested = {row["source"]: row["accuracy"] for row in run.metrics["test"]["recordings"]}
@@ -34,14 +40,18 @@ def test_a_network_predicts_and_scores_as_it_did(model):
     assert set(assessment.trained_on) == set(rescored) - set(tested)
 
 
-def test_the_envelope_opens_whole_and_diagnoses_with_the_shipped_head():
-    rig = replace(Rig(rate=8000, rpm=2400, seconds=1.6, resonance=2300), seed=20)
-    signal, run = rig.noise() + 0.7 * rig.fault("outer"), wptfast.load(VERSION_1 / "wpt-envelope")
-    prediction, shipped = (one.predict(signal, rig.rate, **rig.machine) for one in (run, wptfast.load("envelope")))
+def test_the_envelope_diagnoses_as_it_did():
+    folder = VERSION_2 / "wpt-envelope"
+    assert_as_pinned(wptfast.load(folder).predict(OUTER_FAULT, RIG.rate, **RIG.machine), folder)
+
+
+def test_the_first_envelope_opens_whole_and_diagnoses_with_the_shipped_head():
+    run = wptfast.load(VERSION_1 / "wpt-envelope")
+    prediction, shipped = (one.predict(OUTER_FAULT, RIG.rate, **RIG.machine) for one in (run, wptfast.load("envelope")))
     assert prediction.label == PREDICTED["wpt-envelope"]["label"]
     assert prediction.scores == shipped.scores
     assert (run.config.format_version, run.metrics["test"]["accuracy"]) == (1, 1)
-    assert run.evaluate({"outer": signal}, sample_rate=rig.rate, snr_db=(), **rig.machine).scores.accuracy == 1
+    assert run.evaluate({"outer": OUTER_FAULT}, sample_rate=RIG.rate, snr_db=(), **RIG.machine).scores.accuracy == 1
 
 
 def test_an_envelope_with_another_model_s_tensors_is_not_migrated(tmp_path):
