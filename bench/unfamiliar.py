@@ -68,12 +68,11 @@ def strangers(dataset: Dataset, others: dict[str, Dataset], tested: list[np.ndar
     spectrum = np.fft.rfft(white)
     pink = np.fft.irfft(spectrum / np.sqrt(np.arange(1, spectrum.shape[1] + 1)))
     mains = np.sin(2 * np.pi * 50 * np.arange(white.shape[1]) / rate)
-    rigs = [
+    rigs = []
+    for other in others.values():
         # A slower recording would be refused outright, so it is played faster.
-        soxr.resample(item.recording.signal[0, : round(2 * fs)], max(fs, rate), rate)
-        for other, fs in ((other, other.spec.sample_rate) for other in others.values())
-        for item in other.recordings
-    ]
+        played_at, samples = max(other.spec.sample_rate, rate), round(2 * other.spec.sample_rate)
+        rigs += [soxr.resample(item.recording.signal[0, :samples], played_at, rate) for item in other.recordings]
     return {
         "Another rig": [signal * (level / signal.std()) for signal in rigs],
         "White or pink noise": [signal * (level / signal.std()) for signal in (*white, *pink)],

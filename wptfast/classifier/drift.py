@@ -10,7 +10,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from wptfast.classifier.survey import Scatter
+from wptfast.classifier.survey import Scatter, covariance_of
 from wptfast.ops.profile import LAYOUTS, REVISION
 
 _FLOOR_QUANTILE = 0.2
@@ -61,8 +61,7 @@ class Drift:
         """(channels, size, size)."""
         means, within, between, sameness = scatter
         bands, _, beats = sizes = LAYOUTS[REVISION].parts_of(means.shape[-1])
-        centred = (means - means.mean(0)).transpose(0, 1)
-        of_classes = centred.mT @ centred / len(means)
+        of_classes = covariance_of(means - means.mean(0))
         noise, seen, apart = (_variances(one)[..., :bands].mean(2, True) for one in (within, between, of_classes))
         # Classes with one spectrum have no contrast to scale up.
         contrast = self.contrast + self.contrast_seen * seen / (apart + noise / 100)
@@ -73,8 +72,7 @@ class Drift:
         covariance[:, :bands, :bands] += (self.outline + self.outline_seen * seen) * curve
         sharpen = torch.eye(bands) - curve / curve.sum(1, keepdim=True)
         covariance[:, :bands, :bands] += self.detail * sameness * (sharpen @ sharpen.T)
-        filled = _added_by_hiss(means[..., :bands]).transpose(0, 1)
-        covariance[:, :bands, :bands] += self.hiss * filled.mT @ filled / len(means)
+        covariance[:, :bands, :bands] += self.hiss * covariance_of(_added_by_hiss(means[..., :bands]))
 
         spectrum, impulsiveness, rhythm = _variances(covariance).split_with_sizes(sizes, 2)
         harmonics = _prominence(means[..., :bands]) * (place / _HARMONICS_REACH + 0.5) ** -_HARMONICS_DECAY

@@ -80,7 +80,7 @@ class Survey:
         names, recordings = self.recordings.unique(return_inverse=True)
         means = group_means(self.profiles, self.labels, self.classes)
         own = group_means(self.profiles, recordings, len(names))[recordings]
-        within = _covariance(self.profiles - own)
+        within = covariance_of(self.profiles - own)
         variances = within.diagonal(dim1=1, dim2=2)
         bands = LAYOUTS[REVISION].parts_of(means.shape[-1])[0]
         variances += (2 * bands / self.window - variances[:, :bands].mean(1, keepdim=True)).clamp_min(0)
@@ -88,7 +88,7 @@ class Survey:
         # Each class's mean takes up one recording's share of what is chance.
         chance = variances[:, :bands].mean(1) * (1 / self.room).mean() * (1 - self.classes / len(names))
         beyond_chance = (offsets[..., :bands].square().mean((0, 2)) - chance).clamp_min(0)
-        return Scatter(means, within, _covariance(offsets), 1 / (1 + beyond_chance / _HALF_SAME).view(-1, 1, 1))
+        return Scatter(means, within, covariance_of(offsets), 1 / (1 + beyond_chance / _HALF_SAME).view(-1, 1, 1))
 
     def _rows(self, chosen: Tensor) -> Self:
         columns: dict[str, Any] = {name: one[chosen] for name, one in vars(self).items() if torch.is_tensor(one)}
@@ -109,7 +109,8 @@ def group_means(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return sums / groups.bincount(minlength=count).view(-1, *[1] * (values.dim() - 1))
 
 
-def _covariance(residuals: Tensor) -> Tensor:
+def covariance_of(residuals: Tensor) -> Tensor:
+    """From (rows, channels, size) to each channel's, (channels, size, size)."""
     by_channel = residuals.transpose(0, 1)
     return by_channel.mT @ by_channel / len(residuals)
 
